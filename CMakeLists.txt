@@ -1,0 +1,33 @@
+cmake_minimum_required(VERSION 3.21)
+project(picket VERSION 0.1.0 DESCRIPTION "A fuzzing-first hardened allocator" LANGUAGES C)
+
+option(PICKET_BUILD_TOOLS "Build the picket command and the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(PICKET_BUILD_TESTS "Build the tests, which need cmocka" OFF)
+option(PICKET_BUILD_FUZZERS "Build the libFuzzer targets, which need clang" OFF)
+option(PICKET_WERROR "Treat warnings as errors, as CI does" OFF)
+set(PICKET_SANITIZE "" CACHE STRING "Sanitizers, as given to -fsanitize=")
+
+include(GNUInstallDirs)
+include(cmake/Flags.cmake)
+
+if(PICKET_BUILD_TESTS)
+    enable_testing()
+endif()
+
+add_subdirectory(lib)
+
+set(picket_folders)
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+    list(APPEND picket_folders lib/malloc fuzz)
+    if(PICKET_BUILD_TOOLS)
+        list(APPEND picket_folders cli bench bench/region)
+    endif()
+endif()
+if(PICKET_BUILD_TESTS)
+    list(APPEND picket_folders tests)
+endif()
+foreach(folder IN LISTS picket_folders)
+    if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+        add_subdirectory(${folder})
+    endif()
+endforeach()

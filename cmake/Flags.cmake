@@ -1,0 +1,23 @@
+# Flags for picket's own folders. A parent project sees none of them.
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+    set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+    add_compile_definitions(_GNU_SOURCE)
+endif()
+
+add_compile_options(-Wall -Wextra -Wconversion -Wshadow)
+if(PICKET_WERROR)
+    add_compile_options(-Werror)
+endif()
+
+if(PICKET_SANITIZE)
+    add_compile_options(-fsanitize=${PICKET_SANITIZE} -fno-sanitize-recover=all
+                        -fno-omit-frame-pointer)
+    add_link_options(-fsanitize=${PICKET_SANITIZE})
+endif()

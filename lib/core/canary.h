@@ -1,0 +1,24 @@
+/* Keyed patterns. The mixers are fast, not cryptographic: they stop accidents and blind writes. */
+#ifndef PICKET_CORE_CANARY_H
+#define PICKET_CORE_CANARY_H
+
+#include <stdint.h>
+
+#define CANARY_TOP_BITS UINT64_C(0x8080808080808080)
+#define MIX_MULTIPLIER UINT64_C(0x9E3779B97F4A7C15)
+
+/* A bijection in which each input bit reaches each output bit. For keys and seals. */
+static inline uint64_t mix_bits(uint64_t value) {
+    value = (value ^ (value >> 32)) * MIX_MULTIPLIER;
+    value = (value ^ (value >> 29)) * MIX_MULTIPLIER;
+    return value ^ (value >> 32);
+}
+
+/* Eight canary bytes for one place. Each has its top bit set, so a canary can start at any of them
+ * and still differ from NUL and all of ASCII. The rotation puts the best-mixed bits lowest. */
+static inline uint64_t canary_word(uint64_t key, uint64_t place) {
+    const uint64_t product = (key ^ place) * MIX_MULTIPLIER;
+    return (product >> 32 | product << 32) | CANARY_TOP_BITS;
+}
+
+#endif

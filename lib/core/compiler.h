@@ -1,0 +1,29 @@
+/* What picket asks of gcc and clang beyond C11. */
+#ifndef PICKET_CORE_COMPILER_H
+#define PICKET_CORE_COMPILER_H
+
+#include <stdint.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
+               "a word's low byte must be the first that an overflow reaches");
+
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define COLD __attribute__((cold, noinline))
+#define NOINLINE __attribute__((noinline))
+#define HIDDEN __attribute__((visibility("hidden")))
+
+/* For the common paths. A build for size leaves the choice to the compiler. */
+#ifdef __OPTIMIZE_SIZE__
+#define HOT_INLINE static inline
+#else
+#define HOT_INLINE static inline __attribute__((always_inline))
+#endif
+
+/* Views of heap memory, which the program may have written as any type. */
+typedef uint32_t __attribute__((may_alias)) raw_u32;
+typedef uint64_t __attribute__((may_alias)) raw_u64;
+typedef uint64_t __attribute__((may_alias, aligned(1))) unaligned_u64;
+typedef uint64_t __attribute__((vector_size(16), may_alias, aligned(1))) unaligned_vector;
+
+#endif

@@ -1,0 +1,47 @@
+/* Zeroing freed memory, and checking that it stayed zero. */
+#ifndef PICKET_CORE_WIPE_H
+#define PICKET_CORE_WIPE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "core/compiler.h"
+
+/* Any alignment and any length. */
+HIDDEN void picket_wipe(void *memory, size_t length);
+HIDDEN bool picket_is_wiped(const void *memory, size_t length);
+
+/* The index of the first byte that is not zero, or `length`. Bytewise: for a fault's details. */
+HIDDEN size_t picket_first_nonzero(const void *memory, size_t length);
+
+/* The short forms cover 16 to 64 bytes with four overlapping accesses, since a branch on the length
+ * costs more than the spare accesses do. */
+enum { WIPE_SHORT_MIN = 16, WIPE_SHORT_MAX = 64 };
+
+/* How far the inner two accesses lie from the outer two: 0 below 32 bytes, else 16. */
+HOT_INLINE size_t wipe_short_step(size_t length) {
+    return length >= 32 ? 16 : 0;
+}
+
+HOT_INLINE void wipe_short(void *memory, size_t length) {
+    unsigned char *const first = memory;
+    unsigned char *const last = first + length - 16;
+    const size_t step = wipe_short_step(length);
+    const unaligned_vector zero = {0, 0};
+    *(unaligned_vector *)first = zero;
+    *(unaligned_vector *)(first + step) = zero;
+    *(unaligned_vector *)(last - step) = zero;
+    *(unaligned_vector *)last = zero;
+}
+
+HOT_INLINE bool is_wiped_short(const void *memory, size_t length) {
+    const unsigned char *const first = memory;
+    const unsigned char *const last = first + length - 16;
+    const size_t step = wipe_short_step(length);
+    const unaligned_vector seen =
+        *(const unaligned_vector *)first | *(const unaligned_vector *)(first + step) |
+        *(const unaligned_vector *)(last - step) | *(const unaligned_vector *)last;
+    return (seen[0] | seen[1]) == 0;
+}
+
+#endif
