@@ -44,6 +44,11 @@ static const wording rules[] = {
     [PICKET_RULE_ORDER] = {"order", "address-ordered lists ascend"},
     [PICKET_RULE_BITMAP] = {"bitmap", "the bitmaps mark just the lists that have blocks"},
     [PICKET_RULE_QUARANTINE] = {"quarantine", "held blocks match their queues and caps"},
+    [PICKET_RULE_PAGE_MAP] = {"page-map", "each unit is idle or leads to the slab that covers it"},
+    [PICKET_RULE_STATE] = {"state", "each slot's state word is valid and agrees with its slab"},
+    [PICKET_RULE_QUEUE] = {"queue", "each queued slot is in its thread's queue, and only there"},
+    [PICKET_RULE_OWNER] = {"owner", "a slab is on its owner's lists just when it has work to do"},
+    [PICKET_RULE_RANGE] = {"range", "each large block lies in its range and is found by address"},
 };
 
 #define WORDING_OF(table, index) wording_at(table, sizeof(table) / sizeof(wording), (size_t)(index))

@@ -54,6 +54,13 @@ typedef enum picket_rule {
     PICKET_RULE_ORDER,
     PICKET_RULE_BITMAP,
     PICKET_RULE_QUARANTINE,
+
+    /* The process allocator. */
+    PICKET_RULE_PAGE_MAP,
+    PICKET_RULE_STATE,
+    PICKET_RULE_QUEUE,
+    PICKET_RULE_OWNER,
+    PICKET_RULE_RANGE,
 } picket_rule;
 
 #define PICKET_SIZE_UNKNOWN ((size_t)-1)
@@ -72,7 +79,7 @@ typedef struct picket_fault {
 } picket_fault;
 
 /* Called for each fault in place of the default, which prints the fault and aborts. If it returns,
- * the call that found the fault fails. It must not call the heap that reports to it. */
+ * the call that found the fault fails. It must not call a region heap that reports to it. */
 typedef void picket_fault_handler(const picket_fault *fault, void *context);
 
 /* Names that are fit for a message, such as "write after free", "realloc" and "canary". */
