@@ -145,7 +145,7 @@ def run(options: argparse.Namespace) -> None:
     if not options.programs:
         targets = ["bench-programs"]
         targets += ["bench-scaling"] if options.scaling else []
-        targets += [] if options.picket else ["picket-malloc"]
+        targets += [] if options.picket else ["picket_malloc_shared"]
         build.build(targets)
     picket = preloadable("picket", options.picket or str(build.PICKET))
     options.output.mkdir(parents=True, exist_ok=True)
