@@ -1,0 +1,291 @@
+/* The calls of an instance in full: all that the common paths of slot.h leave undone. */
+#include <string.h>
+
+#include "malloc/internal.h"
+#include "malloc/slot.h"
+
+/* How hard an allocation tries. */
+typedef enum effort {
+    EFFORT_USUAL,
+    EFFORT_AFTER_RELEASE, /* idle memory has gone back to the system */
+    EFFORT_LAST,          /* even the block that was just freed will do */
+} effort;
+
+static void *alloc_small(thread_context *thread, size_class class_id, size_t size, effort level) {
+    queue *const ring = &thread->queues[class_id][QUEUE_OWN];
+    if (!picket_queue_open(thread, class_id, QUEUE_OWN)) {
+        return NULL;
+    }
+    if (LOAD(ring->head) == ring->recheck_at) {
+        picket_recheck(thread, class_id);
+    }
+    while (!has_fault(thread)) {
+        if (queue_length(ring) <= ring->lag) {
+            picket_queue_refill(thread, class_id, level != EFFORT_USUAL);
+            if (has_fault(thread) || queue_length(ring) == 0 ||
+                (oldest_entry(ring).slot == thread->last_freed && level != EFFORT_LAST)) {
+                return NULL;
+            }
+        }
+        const queue_entry entry = oldest_entry(ring);
+        const uint16_t state = LOAD(*entry.state);
+        if (has_mark(state, ring->mark)) {
+            const slab_view *const view = view_at(thread->heap, entry.slot);
+            const size_t index = (size_t)(entry.state - view->states);
+            if ((state & STATE_UNTOUCHED) != 0 || picket_is_wiped(entry.slot, ring->slot_size) ||
+                picket_inspect_freed(view, index, &thread->fault)) {
+                return hand_out(thread, ring, entry, size);
+            }
+            picket_retire(view, index);
+        } else if (state != STATE_RETIRED) {
+            /* Another thread freed the block at the same moment, and has the slot. */
+            thread->fault = picket_bad_pointer(PICKET_DOUBLE_FREE, entry.slot);
+        }
+        picket_queue_drop(thread, ring);
+    }
+    return NULL;
+}
+
+static void *alloc_with_effort(thread_context *thread, const large_request *request, effort level) {
+    if (!request->flush && request->size <= thread->small_limit &&
+        request->alignment <= SLAB_ALIGNMENT_MAX) {
+        /* A slot whose size is a multiple of the alignment has that alignment. */
+        const size_t padded =
+            round_up(request->size + SLOT_OVERHEAD, request->alignment) - SLOT_OVERHEAD;
+        if (class_for_request(padded) <= class_for_request(thread->small_limit)) {
+            return alloc_small(thread, class_for_request(padded), request->size, level);
+        }
+    }
+    return picket_large_alloc(thread, request);
+}
+
+static void *alloc_any(thread_context *thread, const large_request *request) {
+    void *block = alloc_with_effort(thread, request, EFFORT_USUAL);
+    /* The one slab that the last effort frees is of no help to a bigger request. */
+    const effort most = request->size <= SEGMENT_BYTES ? EFFORT_LAST : EFFORT_AFTER_RELEASE;
+    for (effort level = EFFORT_AFTER_RELEASE;
+         UNLIKELY(block == NULL) && level <= most && !has_fault(thread); level++) {
+        picket_release_idle(thread, level == EFFORT_LAST ? NULL : thread->last_freed);
+        if (!has_fault(thread)) {
+            block = alloc_with_effort(thread, request, level);
+        }
+    }
+    return block;
+}
+
+static void *alloc_and_report(thread_context *thread, large_request request) {
+    request.alignment = larger(request.alignment, MIN_ALIGNMENT);
+    void *const block = alloc_any(thread, &request);
+    picket_report(thread, PICKET_CALL_ALLOC);
+    return block;
+}
+
+static void *try_any_small(thread_context *thread, size_t size) {
+    if (size > thread->small_limit) {
+        return NULL;
+    }
+    return size <= SHORT_REQUEST_MAX ? try_alloc(thread, size, true)
+                                     : try_alloc(thread, size, false);
+}
+
+void *picket_instance_alloc(thread_context *thread, size_t size) {
+    void *const block = try_any_small(thread, size);
+    return block != NULL ? block : alloc_and_report(thread, (large_request){.size = size});
+}
+
+void *picket_instance_alloc_aligned(thread_context *thread, size_t alignment, size_t size) {
+    return alloc_and_report(thread, (large_request){.size = size, .alignment = alignment});
+}
+
+void *picket_instance_alloc_guarded(thread_context *thread, size_t alignment, size_t size) {
+    return alloc_and_report(thread,
+                            (large_request){.size = size, .alignment = alignment, .flush = true});
+}
+
+/* A caller's block that has passed the gate. A large one is claimed until it is freed or resized.
+ */
+typedef struct checked_block {
+    unsigned char *start;
+    size_t size;
+    large_range *range; /* NULL for a small block */
+    found_slot slot;
+} checked_block;
+
+/* Whether the address starts a slot of the slab that is, or last was, in its unit. */
+static bool starts_slot(const slab_view *view, const unsigned char *address) {
+    const uintptr_t offset = (uintptr_t)address - (uintptr_t)view->slots;
+    return view->slot_size != 0 && address >= view->slots && offset % view->slot_size == 0 &&
+           (view->span == 0 || offset < view->span);
+}
+
+COLD static bool pass_large_gate(thread_context *thread, checked_block *block) {
+    block->range = picket_large_claim(thread, block->start);
+    if (block->range != NULL) {
+        block->size = block->range->size;
+        return true;
+    }
+    if (thread->fault.kind == PICKET_INVALID_POINTER && block->slot.view != NULL &&
+        starts_slot(block->slot.view, block->start)) {
+        thread->fault.kind = PICKET_DOUBLE_FREE;
+    }
+    return false;
+}
+
+/* Every call that takes a pointer starts here. */
+HOT_INLINE bool pass_gate(thread_context *thread, const void *pointer, checked_block *block) {
+    block->start = (unsigned char *)pointer;
+    block->range = NULL;
+    if (!find_live_slot(thread, pointer, &block->slot)) {
+        return pass_large_gate(thread, block);
+    }
+    block->size = requested_size(&block->slot);
+    return LIKELY(has_clean_edges(thread, pointer, &block->slot)) ||
+           picket_inspect_live(thread->canary_key, block->slot.view, block->slot.index,
+                               block->slot.slack, &thread->fault);
+}
+
+static void leave_unchanged(thread_context *thread, const checked_block *block) {
+    if (block->range != NULL) {
+        picket_large_unclaim(thread->heap, block->range);
+    }
+}
+
+static void free_checked(thread_context *thread, const checked_block *block) {
+    if (block->range != NULL) {
+        picket_large_free(thread, block->range);
+        return;
+    }
+    const slab_view *const view = block->slot.view;
+    const queue_kind kind = queue_kind_for(thread, view);
+    queue *const ring = &thread->queues[view->class_id][kind];
+    const bool has_queue = ring->entries != NULL || picket_queue_open(thread, view->class_id, kind);
+    const queue_entry entry = {block->start, block->slot.state};
+    thread->last_freed = block->start;
+    mark_queued(entry.state, has_queue ? ring->mark : STATE_QUEUED);
+    /* Not the last byte: it may hold the evidence of the next block's underflow. */
+    picket_wipe_slot(block->start, view->slot_size - 1);
+    if (!has_queue) {
+        picket_send_home(thread, &entry);
+        return;
+    }
+    if (queue_length(ring) >= ring->limit) {
+        picket_queue_make_room(thread, ring);
+    }
+    queue_push(ring, entry);
+}
+
+picket_status picket_instance_free(thread_context *thread, void *block) {
+    if (block == NULL || try_free(thread, block, NULL)) {
+        return PICKET_OK;
+    }
+    checked_block checked;
+    if (pass_gate(thread, block, &checked)) {
+        free_checked(thread, &checked);
+    }
+    return picket_report(thread, PICKET_CALL_FREE);
+}
+
+picket_status picket_instance_free_sized(thread_context *thread, void *block, size_t alignment,
+                                         size_t size) {
+    if (block == NULL || !thread->heap->config.check_sizes) {
+        return picket_instance_free(thread, block);
+    }
+    const bool is_aligned = is_power_of_two(alignment) && ((uintptr_t)block & (alignment - 1)) == 0;
+    if (is_aligned && try_free(thread, block, &size)) {
+        return PICKET_OK;
+    }
+    checked_block checked;
+    if (pass_gate(thread, block, &checked)) {
+        if (is_aligned && size == checked.size) {
+            free_checked(thread, &checked);
+        } else {
+            leave_unchanged(thread, &checked);
+            thread->fault = picket_bad_pointer(PICKET_WRONG_SIZE, block);
+            thread->fault.size = checked.size;
+        }
+    }
+    return picket_report(thread, PICKET_CALL_FREE);
+}
+
+size_t picket_instance_size(thread_context *thread, const void *block) {
+    checked_block checked;
+    if (block == NULL || !pass_gate(thread, block, &checked)) {
+        picket_report(thread, PICKET_CALL_SIZE);
+        return 0;
+    }
+    leave_unchanged(thread, &checked);
+    return checked.size;
+}
+
+/* Resizes a small block within its slot, if that leaves no more than `most_slack`. */
+static bool resize_slot(thread_context *thread, const checked_block *block, size_t size,
+                        size_t most_slack) {
+    const size_t slot_size = block->slot.view->slot_size;
+    if (size > slot_size - SLOT_OVERHEAD || size > thread->small_limit ||
+        slot_size - size > smaller(most_slack, STATE_SLACK_MAX)) {
+        return false;
+    }
+    mark_queued(block->slot.state, STATE_QUEUED);
+    STORE(thread->resizes, LOAD(thread->resizes) + 1);
+    const size_t kept = smaller(size, block->size);
+    picket_wipe(block->start + kept, smaller(block->size + CANARY_BYTES, slot_size - 1) - kept);
+    unaligned_u64 *const word = (void *)(block->start + canary_word_offset(slot_size, size));
+    const uint64_t last_bytes = *word;
+    write_canary(thread->canary_key, block->start, slot_size, size);
+    *word |=
+        last_bytes & ~(UINT64_MAX << 8 * (size_t)(block->start + size - (unsigned char *)word));
+    RELEASE(*block->slot.state, (uint16_t)(slot_size - size));
+    return true;
+}
+
+static void *resize(thread_context *thread, const checked_block *block, size_t size) {
+    if (block->range == NULL) {
+        if (resize_slot(thread, block, size, size / 2 + MIN_ALIGNMENT + 1)) {
+            return block->start;
+        }
+    } else if (size > thread->small_limit) {
+        void *const resized = picket_large_resize(thread, block->range, size);
+        if (resized != NULL) {
+            return resized;
+        }
+    }
+    void *moved = try_any_small(thread, size);
+    if (moved == NULL) {
+        const large_request request = {size, MIN_ALIGNMENT, .growing = size > block->size};
+        moved = alloc_any(thread, &request);
+    }
+    if (moved != NULL) {
+        memcpy(moved, block->start, smaller(size, block->size));
+        free_checked(thread, block);
+        return moved;
+    }
+    /* Memory was refused, but idle memory has been released, and shrinking needs none. */
+    if (!has_fault(thread)) {
+        moved = block->range != NULL ? picket_large_resize(thread, block->range, size)
+                : resize_slot(thread, block, size, SIZE_MAX) ? block->start
+                                                             : NULL;
+    }
+    if (moved == NULL) {
+        leave_unchanged(thread, block);
+    }
+    return moved;
+}
+
+void *picket_instance_realloc(thread_context *thread, void *block, size_t size) {
+    if (block == NULL) {
+        return picket_instance_alloc(thread, size);
+    }
+    checked_block checked;
+    void *resized = NULL;
+    if (pass_gate(thread, block, &checked)) {
+        if (size == 0) {
+            free_checked(thread, &checked);
+        } else {
+            resized = resize(thread, &checked, size);
+        }
+    }
+    if (UNLIKELY(has_fault(thread))) {
+        picket_report(thread, PICKET_CALL_REALLOC);
+    }
+    return resized;
+}

@@ -1,0 +1,230 @@
+/* A thread's queues: refilling them from slabs, and flushing them back. */
+#include "malloc/internal.h"
+#include "malloc/slot.h"
+
+enum {
+    QUEUE_BYTES = 32 * 1024,
+    OWN_SLOTS_MAX = 128,
+    FOREIGN_SLOTS_MAX = 256,
+    LAG_MAX = 4,
+    FIRST_BATCH_BYTES = 1024,
+    SPARSE_LIMIT = 4,
+    SWEEP_BYTES = 64 * 1024,
+    SWEPT_SLOT_MIN = 512,
+};
+
+bool picket_queue_open(thread_context *thread, size_class class_id, queue_kind kind) {
+    queue *const ring = &thread->queues[class_id][kind];
+    if (ring->entries != NULL) {
+        return true;
+    }
+    const uint32_t slot_size = class_slot_size(class_id);
+    const size_t most = smaller(kind == QUEUE_OWN ? OWN_SLOTS_MAX : FOREIGN_SLOTS_MAX,
+                                thread->heap->config.queue_slots);
+    const size_t capacity = smaller((size_t)1 << highest_bit(QUEUE_BYTES / slot_size | 2), most);
+    ring->entries = picket_new_record(thread->heap, capacity * sizeof(queue_entry));
+    if (ring->entries == NULL) {
+        return false;
+    }
+    ring->slot_size = slot_size;
+    ring->mask = (uint16_t)(capacity - 1);
+    ring->limit = (uint16_t)capacity;
+    ring->lag = (uint16_t)smaller(larger(capacity / 32, 1), LAG_MAX);
+    ring->mark = STATE_QUEUED | ((thread->id * (CLASS_COUNT + 1U) + class_id) & STATE_MARK_BITS);
+    ring->recheck_at = picket_recheck_period(thread->heap, slot_size);
+    return true;
+}
+
+static void count_taken(thread_context *thread, size_t slots, size_t slot_size) {
+    STORE(thread->taken_slots, LOAD(thread->taken_slots) + slots);
+    STORE(thread->taken_bytes, LOAD(thread->taken_bytes) + slots * slot_size);
+}
+
+/* Removes entries without counting them as allocations. */
+static void skip_entries(queue *ring, uint32_t count) {
+    ring->recheck_at += count;
+    STORE(ring->head, LOAD(ring->head) + count);
+    atomic_thread_fence(memory_order_release);
+}
+
+void picket_queue_drop(thread_context *thread, queue *ring) {
+    skip_entries(ring, 1);
+    count_taken(thread, SIZE_MAX, ring->slot_size);
+}
+
+static void requeue_oldest(queue *ring) {
+    const queue_entry oldest = oldest_entry(ring);
+    skip_entries(ring, 1);
+    queue_push(ring, oldest);
+}
+
+/* Trades the lock of `held`, which may be NULL, for that of the slab's owner. */
+static thread_context *lock_owner(instance *heap, const slab *owned, thread_context *held) {
+    for (thread_context *owner; (owner = ACQUIRE(owned->owner)) != held; held = owner) {
+        if (held != NULL) {
+            picket_unlock(heap, &held->lock);
+        }
+        picket_lock(heap, &owner->lock);
+    }
+    return held;
+}
+
+static slab *slab_at(const instance *heap, const void *slot) {
+    segment *const home = segment_of(heap, slot);
+    return &home->slabs[home->views[unit_of(slot)].first_unit];
+}
+
+void picket_send_home(thread_context *thread, const queue_entry *entry) {
+    slab *const owned = slab_at(thread->heap, entry->slot);
+    const slab_view *const view = view_of(owned);
+    thread_context *const owner = lock_owner(thread->heap, owned, NULL);
+    count_taken(thread, SIZE_MAX, view->slot_size);
+    STORE(*entry->state, STATE_FREE);
+    picket_slab_give(owned, 1,
+                     bit_run((unsigned)(entry->state - view->states) >> owned->stripe_shift, 1));
+    picket_unlock(thread->heap, &owner->lock);
+}
+
+/* Frees those of the oldest `most` entries that lie, one after another, in this slab. */
+static uint32_t flush_run(thread_context *thread, queue *ring, slab *owned, uint32_t most) {
+    const state_word *const states = view_of(owned)->states;
+    const size_t carved = owned->carved_count;
+    const unsigned stripe_shift = owned->stripe_shift;
+    const queue_entry *const entries = ring->entries;
+    const uint32_t head = LOAD(ring->head);
+    const uint32_t mask = ring->mask;
+    const uint16_t mark = ring->mark;
+    uint64_t stripes = 0;
+    uint32_t count = 0;
+    for (; count < most; count++) {
+        state_word *const state = entries[(head + count) & mask].state;
+        const size_t index = ((uintptr_t)state - (uintptr_t)states) / sizeof *state;
+        if (index >= carved || !has_mark(LOAD(*state), mark)) {
+            break;
+        }
+        STORE(*state, STATE_FREE);
+        stripes |= UINT64_C(1) << (index >> stripe_shift);
+    }
+    if (count == 0) {
+        picket_queue_drop(thread, ring);
+        return 1;
+    }
+    skip_entries(ring, count);
+    count_taken(thread, 0 - (size_t)count, ring->slot_size);
+    picket_slab_give(owned, count, stripes);
+    return count;
+}
+
+/* Sends the oldest entries home. Returns how many runs of them went to nearly empty slabs. */
+static uint32_t flush(thread_context *thread, queue *ring, uint32_t count) {
+    thread_context *locked = NULL;
+    uint32_t sparse_runs = 0;
+    while (count > 0) {
+        const queue_entry oldest = oldest_entry(ring);
+        if (view_at(thread->heap, oldest.slot)->span == 0) {
+            picket_queue_drop(thread, ring);
+            count--;
+            continue;
+        }
+        slab *const owned = slab_at(thread->heap, oldest.slot);
+        locked = lock_owner(thread->heap, owned, locked);
+        sparse_runs += owned->free_count > owned->carved_count - owned->carved_count / 8;
+        count -= flush_run(thread, ring, owned, count);
+    }
+    if (locked != NULL) {
+        picket_unlock(thread->heap, &locked->lock);
+    }
+    return sparse_runs;
+}
+
+void picket_queue_make_room(thread_context *thread, queue *ring) {
+    const uint32_t capacity = ring->mask + 1U;
+    const uint32_t count = queue_length(ring) - ring->lag;
+    /* When a heap is freed in random order, each entry comes to keep a whole slab in use. */
+    if (2 * flush(thread, ring, count) > count) {
+        ring->limit = (uint16_t)smaller(ring->lag + SPARSE_LIMIT, capacity);
+    } else {
+        ring->limit = (uint16_t)capacity;
+    }
+    picket_limit_idle(thread);
+}
+
+static void flush_all_but(thread_context *thread, queue *ring, const void *spared) {
+    uint32_t count = queue_length(ring);
+    for (uint32_t ahead = 0; ahead < count; ahead++) {
+        if (ring->entries[(LOAD(ring->head) + ahead) & ring->mask].slot == spared) {
+            flush(thread, ring, ahead);
+            requeue_oldest(ring);
+            count -= ahead + 1;
+            break;
+        }
+    }
+    flush(thread, ring, count);
+}
+
+void picket_queues_flush(thread_context *thread, const void *spared) {
+    for (size_class class_id = 0; class_id < CLASS_COUNT; class_id++) {
+        flush_all_but(thread, &thread->queues[class_id][QUEUE_OWN], spared);
+        flush_all_but(thread, &thread->queues[class_id][QUEUE_FOREIGN], spared);
+    }
+}
+
+/* While the heap grows, takes back the bigger slots of queues that have fallen out of use. A
+ * growing buffer leaves such a queue behind in every class. */
+static void sweep(thread_context *thread) {
+    thread->heap->touched_bytes += thread->fresh_bytes;
+    thread->fresh_bytes = 0;
+    for (size_class class_id = class_for_request(SWEPT_SLOT_MIN); class_id < CLASS_COUNT;
+         class_id++) {
+        queue *const ring = &thread->queues[class_id][QUEUE_OWN];
+        if (queue_length(ring) > 0) {
+            if (thread->sets[class_id].swept_activity == queue_activity(ring)) {
+                flush_all_but(thread, ring, thread->last_freed);
+            }
+            thread->sets[class_id].swept_activity = queue_activity(ring);
+        }
+    }
+    picket_limit_idle(thread);
+}
+
+static void push_shuffled(thread_context *thread, queue *ring, const queue_entry *taken,
+                          size_t count) {
+    queue_entry *const entries = ring->entries;
+    const uint32_t tail = LOAD(ring->tail);
+    const uint32_t mask = ring->mask;
+    uint64_t random = thread->random;
+    for (uint32_t i = 0; i < count; i++) {
+        random = random * MIX_MULTIPLIER + 1;
+        const uint32_t place = (uint32_t)((random >> 32) * (i + 1) >> 32);
+        entries[(tail + i) & mask] = entries[(tail + place) & mask];
+        entries[(tail + place) & mask] = taken[i];
+    }
+    thread->random = random;
+    RELEASE(ring->tail, tail + (uint32_t)count);
+}
+
+void picket_queue_refill(thread_context *thread, size_class class_id, bool urgent) {
+    if (thread->fresh_bytes >= SWEEP_BYTES) {
+        sweep(thread);
+    }
+    queue *const ring = &thread->queues[class_id][QUEUE_OWN];
+    slab_set *const set = &thread->sets[class_id];
+    const size_t capacity = ring->mask + 1U;
+    const size_t length = queue_length(ring);
+    const size_t needed = ring->lag + 1U - length;
+    /* Batches start small and grow, so that a class that is little used touches little memory. */
+    set->batch = (uint32_t)smaller(
+        larger(set->batch + set->batch / 2 + 1, FIRST_BATCH_BYTES / ring->slot_size), capacity / 2);
+    ring->limit = (uint16_t)capacity;
+
+    queue_entry taken[OWN_SLOTS_MAX / 2];
+    picket_lock(thread->heap, &thread->lock);
+    const size_t count =
+        picket_slabs_take(thread, class_id, taken, needed, larger(set->batch, needed), urgent);
+    picket_unlock(thread->heap, &thread->lock);
+    count_taken(thread, count, ring->slot_size);
+    push_shuffled(thread, ring, taken, count);
+    if (queue_length(ring) > 0 && oldest_entry(ring).slot == thread->last_freed) {
+        requeue_oldest(ring);
+    }
+}

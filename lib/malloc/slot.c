@@ -1,0 +1,28 @@
+/* The part of the common paths that is too long to inline. */
+#include "malloc/slot.h"
+
+enum { SPARSE_STEP = 4096 };
+
+void picket_wipe_sparse(unsigned char *start, size_t length) {
+    while (length > 0) {
+        const size_t step = smaller(length, SPARSE_STEP - (uintptr_t)start % SPARSE_STEP);
+        if (!picket_is_wiped(start, step)) {
+            picket_wipe(start, step);
+        }
+        start += step;
+        length -= step;
+    }
+}
+
+void picket_wipe_slot(unsigned char *slot, size_t length) {
+    if (length <= 2 * SPARSE_STEP) {
+        picket_wipe(slot, length);
+    } else {
+        picket_wipe_sparse(slot, length);
+    }
+}
+
+void picket_wipe_and_push(queue *ring, unsigned char *slot, state_word *state) {
+    picket_wipe_slot(slot, ring->slot_size);
+    queue_push(ring, (queue_entry){slot, state});
+}
