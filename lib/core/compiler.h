@@ -15,12 +15,15 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
 
 /* For the common paths. A build for size leaves the choice to the compiler. */
 #ifdef __OPTIMIZE_SIZE__
+#define BUILT_FOR_SIZE 1
 #define HOT_INLINE static inline
 #else
+#define BUILT_FOR_SIZE 0
 #define HOT_INLINE static inline __attribute__((always_inline))
 #endif
 
 /* Views of heap memory, which the program may have written as any type. */
+typedef uint8_t raw_u8;
 typedef uint32_t __attribute__((may_alias)) raw_u32;
 typedef uint64_t __attribute__((may_alias)) raw_u64;
 typedef uint64_t __attribute__((may_alias, aligned(1))) unaligned_u64;

@@ -19,6 +19,23 @@ void picket_wipe(void *memory, size_t length) {
 #endif
 }
 
+void picket_copy(void *to, const void *from, size_t length) {
+#if __STDC_HOSTED__
+    memmove(to, from, length);
+#else
+    volatile unsigned char *at = to;
+    const unsigned char *source = from;
+    for (; length >= sizeof(uint64_t); length -= sizeof(uint64_t)) {
+        *(volatile unaligned_u64 *)at = *(const unaligned_u64 *)source;
+        at += sizeof(uint64_t);
+        source += sizeof(uint64_t);
+    }
+    for (; length > 0; length--) {
+        *at++ = *source++;
+    }
+#endif
+}
+
 bool picket_is_wiped(const void *memory, size_t length) {
     const unsigned char *const bytes = memory;
     if (length < WIPE_SHORT_MIN) {

@@ -1,4 +1,4 @@
-/* Zeroing freed memory, and checking that it stayed zero. */
+/* Zeroing freed memory, checking that it stayed zero, and copying, with or without libc. */
 #ifndef PICKET_CORE_WIPE_H
 #define PICKET_CORE_WIPE_H
 
@@ -10,6 +10,9 @@
 /* Any alignment and any length. */
 HIDDEN void picket_wipe(void *memory, size_t length);
 HIDDEN bool picket_is_wiped(const void *memory, size_t length);
+
+/* The ranges may overlap if `to` is the lower. */
+HIDDEN void picket_copy(void *to, const void *from, size_t length);
 
 /* The index of the first byte that is not zero, or `length`. Bytewise: for a fault's details. */
 HIDDEN size_t picket_first_nonzero(const void *memory, size_t length);

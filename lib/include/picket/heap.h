@@ -26,9 +26,9 @@
  * for good, and rebuild its lists. Later calls work, and never return damaged memory.
  *
  * Cost. Calls take constant time, plus time linear in the block for wiping, zeroing or copying,
- * and at most two held blocks are released on the way. The exceptions are a request that finds no
- * room at once (it releases all held blocks and searches one list), a fault (it walks the heap),
- * and the list options that say so.
+ * and for any held blocks that a free pushes out: one on average, and at most 66. The exceptions
+ * are a request that finds no room at once (it releases all held blocks and searches one list), a
+ * fault (it walks the heap), and the list options that say so.
  *
  * Threads and interrupts. Heaps share no state. One heap needs the lock hooks if calls on it can
  * overlap. Every call is safe from an interrupt if the hooks mask that interrupt, the fault and
@@ -74,8 +74,8 @@ typedef struct picket_heap_options {
     picket_heap_lock *unlock;
     void *context; /* passed to the four above */
 
-    /* Freed blocks are held back from reuse: at most this many (0: 256 of each size), of at most
-     * this many bytes in all (0: a share of the region). The latest is held whatever its size. */
+    /* Freed blocks are held back from reuse: at most this many (0: no cap), and at most this many
+     * bytes (0: a share of the region) besides the latest, which is held whatever its size. */
     uint32_t quarantine_blocks;
     uint32_t quarantine_bytes;
     /* Caps of zero: freed blocks merge at once, and the next request may get the same address. */
@@ -115,6 +115,7 @@ void *picket_heap_calloc(picket_heap *heap, size_t count, size_t size);
 void *picket_heap_alloc_aligned(picket_heap *heap, size_t alignment, size_t size);
 
 /* Resizes a block: in place if it shrinks, or if merged free memory or unused region follows it.
+ * Before it fails, it also slides the block down into free memory on its left.
  * A NULL block is an allocation, and a size of 0 leaves a live block of 0 bytes. NULL always means
  * failure, with the block still live. */
 void *picket_heap_realloc(picket_heap *heap, void *block, size_t size);

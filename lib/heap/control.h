@@ -1,0 +1,146 @@
+/* The control block, which starts the region, and the units that all of lib/heap counts in.
+ *
+ *   0                                      first                 top         end
+ *   | picket_heap | queues | bitmap | heads | block | ... | block | sentinel | untouched |
+ *
+ * Blocks have a left and a right neighbour in memory, and a prev and a next on a list. */
+#ifndef PICKET_HEAP_CONTROL_H
+#define PICKET_HEAP_CONTROL_H
+
+#include "core/compiler.h"
+#include "picket/heap.h"
+
+typedef uint32_t heap_offset; /* bytes from the control block; a block's is that of its header */
+typedef uint32_t heap_span;   /* bytes of the region, header included; a multiple of GRANULE */
+typedef uint32_t list_index;
+
+enum { GRANULE = PICKET_HEAP_ALIGNMENT, HEADER_BYTES = 8, BITMAP_WORD_BITS = 32 };
+
+/* A count of blocks above a sum of bytes, so that one addition updates both. */
+typedef uint64_t __attribute__((aligned(4))) tally;
+
+HOT_INLINE tally tally_of(uint32_t bytes) {
+    return (UINT64_C(1) << 32) + bytes;
+}
+
+HOT_INLINE uint32_t tally_blocks(tally sum) {
+    return (uint32_t)(sum >> 32);
+}
+
+HOT_INLINE uint32_t tally_bytes(tally sum) {
+    return (uint32_t)sum;
+}
+
+/* A FIFO of held blocks; both ends are 0 when it is empty. */
+typedef struct held_queue {
+    heap_offset oldest;
+    heap_offset newest;
+} held_queue;
+
+typedef enum heap_mode {
+    MODE_NO_WIPE = 1,
+    MODE_ADDRESS_ORDER = 2,
+    MODE_NO_QUARANTINE = 4,
+    MODE_LOCKED = 8,
+    MODE_WATCHED = 16,    /* a sanitizer or Valgrind is told about each block */
+    MODE_SCALED_CAP = 32, /* the quarantine's byte cap follows the region's size */
+    MODE_MAPPED = 64,     /* growth is picket's own, and takes the heap as its context */
+} heap_mode;
+
+/* Fixed at creation, and covered by the seal. It has no padding. */
+typedef struct heap_setup {
+    uint64_t key; /* first, where the next heap in this memory picks it up */
+    picket_fault_handler *on_fault;
+    picket_heap_grow *grow;
+    picket_heap_lock *lock;
+    picket_heap_lock *unlock;
+    void *context;
+    heap_offset first;
+    uint32_t held_block_cap;
+    uint16_t lists;
+    uint16_t queued_span; /* the largest span with a queue of its own */
+    uint8_t coarseness;   /* how many low bits of a size class are dropped to name its list */
+    uint8_t mode;         /* heap_mode bits */
+    uint16_t unused[sizeof(void *) == 8 ? 1 : 3];
+} heap_setup;
+
+struct picket_heap {
+    heap_setup setup;
+    uint64_t seal;
+
+    /* These two change when the region is extended, so they have a seal of their own. */
+    heap_offset end;
+    uint32_t held_byte_cap;
+    uint32_t extent_seal;
+
+    heap_offset top;
+    /* Requested bytes, ever. Their difference is what is live; their sum moves at every change. */
+    tally allocated;
+    tally freed;
+    tally held;
+    tally free;
+    uint32_t retired_bytes;
+    heap_offset latest;   /* the block freed last */
+    uint16_t next_victim; /* the queue that gives up a block when a cap is reached */
+    uint16_t bitmap_summary;
+    heap_offset heads;   /* of the lists; derived from the setup, and kept here for speed */
+    held_queue queues[]; /* [span / GRANULE]; [0] is for all larger spans */
+};
+
+_Static_assert(sizeof(heap_setup) % sizeof(uint64_t) == 0, "the seal reads whole words");
+_Static_assert(offsetof(heap_setup, unused) + sizeof(((heap_setup *)0)->unused) ==
+                   sizeof(heap_setup),
+               "padding would make the seal unpredictable");
+_Static_assert(sizeof(picket_heap) <= PICKET_HEAP_MIN_REGION / 2 + 8, "small regions must work");
+_Static_assert(PICKET_HEAP_MAX_LISTS <= 16 * BITMAP_WORD_BITS, "the summary has 16 bits");
+
+HOT_INLINE bool has_mode(const picket_heap *heap, unsigned modes) {
+    return (heap->setup.mode & modes) != 0;
+}
+
+/* The fast paths repeat no logic: they only skip the lock and the sanitizers, and inline the rest.
+ * A build for size leaves them out. */
+HOT_INLINE bool takes_fast_paths(const picket_heap *heap) {
+    return !BUILT_FOR_SIZE && LIKELY(!has_mode(heap, MODE_LOCKED | MODE_WATCHED));
+}
+
+HOT_INLINE uint32_t queue_count(const picket_heap *heap) {
+    return heap->setup.queued_span / GRANULE + 1U;
+}
+
+HOT_INLINE uint32_t bitmap_words(uint32_t lists) {
+    return (lists + BITMAP_WORD_BITS - 1) / BITMAP_WORD_BITS;
+}
+
+/* The furthest place for the sentinel. */
+HOT_INLINE heap_offset top_limit(const picket_heap *heap) {
+    return (heap->end & ~(heap_offset)(GRANULE - 1)) - HEADER_BYTES;
+}
+
+/* Tells a check in steps that blocks moved although none was allocated or freed. */
+HOT_INLINE void note_change(picket_heap *heap) {
+    heap->allocated++;
+    heap->freed++;
+}
+
+/* As picket_heap_create, but the lists and queues are sized for a region of `scale` bytes. */
+HIDDEN picket_heap *picket_heap_build(void *memory, size_t size, const picket_heap_options *options,
+                                      size_t scale, heap_mode extra_mode);
+
+/* Whether the setup, and so each callback, is as it was made. Needs no lock. */
+HIDDEN bool picket_heap_setup_holds(const picket_heap *heap);
+
+/* Whether the offsets in the control block can be used as bounds. */
+HIDDEN bool picket_heap_control_holds(const picket_heap *heap);
+
+/* Each public call that is not on a fast path runs between these two. */
+HIDDEN void picket_heap_enter(const picket_heap *heap, picket_call call);
+HIDDEN void picket_heap_leave(const picket_heap *heap, picket_call call);
+
+/* Asks the growth callback, if any, for room for `needed` more bytes of blocks. */
+HIDDEN void picket_heap_grow_by(picket_heap *heap, heap_span needed);
+
+/* As picket_heap_destroy, but without the wipe, for memory that is about to be unmapped. */
+HIDDEN void picket_heap_end(picket_heap *heap);
+
+#endif

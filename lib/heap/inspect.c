@@ -1,0 +1,209 @@
+#include "heap/inspect.h"
+
+#include "heap/lists.h"
+#include "heap/quarantine.h"
+
+heap_offset picket_next_header(const picket_heap *heap, heap_offset block) {
+    const block_header header = load64(heap, block);
+    if (header_is_sound(heap, block, header)) {
+        return block + span_of(header);
+    }
+    while (block < heap->top) {
+        block += GRANULE;
+        if (header_is_sound(heap, block, load64(heap, block))) {
+            break;
+        }
+    }
+    return block;
+}
+
+picket_status picket_blame_heap(const picket_heap *heap, picket_rule rule, heap_offset at,
+                                picket_fault *fault) {
+    fault->call = PICKET_CALL_CHECK;
+    fault->rule = rule;
+    fault->block = heap;
+    fault->size = PICKET_SIZE_UNKNOWN;
+    fault->offset = (ptrdiff_t)at;
+    return fault->kind = PICKET_CORRUPT;
+}
+
+/* `header` is what the block's header should be, or 0 if that is not known. */
+static picket_status blame(const picket_heap *heap, picket_status kind, picket_rule rule,
+                           heap_offset block, block_header header, heap_offset at,
+                           picket_fault *fault) {
+    picket_blame_heap(heap, rule, at, fault);
+    fault->block = payload_of(heap, block);
+    fault->offset = (ptrdiff_t)(at - block) - HEADER_BYTES;
+    if (state_of(header) == STATE_LIVE || state_of(header) == STATE_HELD) {
+        fault->size = requested_size(header);
+    }
+    return fault->kind = kind;
+}
+
+picket_status picket_blame_block(const picket_heap *heap, picket_status kind, picket_rule rule,
+                                 heap_offset block, heap_offset at, picket_fault *fault) {
+    return blame(heap, kind, rule, block, load64(heap, block), at, fault);
+}
+
+static uint32_t first_changed_byte(uint64_t changed_bits) {
+    uint32_t index = 0;
+    for (; changed_bits != 0 && (changed_bits & 0xFF) == 0; changed_bits >>= 8) {
+        index++;
+    }
+    return index;
+}
+
+/* Whether `word` would be right at `at`. */
+typedef bool word_test(const picket_heap *heap, heap_offset at, uint64_t word);
+
+/* Looks for one byte whose change would make a word right. Returns the bits to flip, or 0. */
+static COLD uint64_t find_repair(const picket_heap *heap, heap_offset at, uint64_t word,
+                                 uint32_t bytes, word_test *is_right) {
+    for (uint64_t unit = 1; bytes > 0; bytes--, unit <<= 8) {
+        uint64_t flips = 0;
+        for (uint32_t value = 1; value <= 0xFF; value++) {
+            flips += unit;
+            if (is_right(heap, at, word ^ flips)) {
+                return flips;
+            }
+        }
+    }
+    return 0;
+}
+
+static bool is_right_header(const picket_heap *heap, heap_offset at, uint64_t word) {
+    return header_is_sound(heap, at, word);
+}
+
+static bool is_right_list_link(const picket_heap *heap, heap_offset at, uint64_t word) {
+    const link_side side = (link_side)(at % LINK_BYTES);
+    return link_holds(heap, at - side, side, (uint32_t)word ^ link_key(heap, at - side));
+}
+
+static bool is_right_queue_link(const picket_heap *heap, heap_offset at, uint64_t word) {
+    return decode_queue_link(heap, block_of(at), word) < heap->top;
+}
+
+block_header picket_original_header(const picket_heap *heap, heap_offset block) {
+    const block_header header = load64(heap, block);
+    const uint64_t repair = find_repair(heap, block, header, HEADER_BYTES, is_right_header);
+    if (repair != 0) {
+        return header ^ repair;
+    }
+    const heap_span span = picket_next_header(heap, block) - block;
+    for (uint32_t flags = 0; flags < GRANULE; flags++) {
+        const block_header guess = (uint32_t)header | flags_in_header(span | flags);
+        if (header_is_sound(heap, block, guess)) {
+            return guess;
+        }
+    }
+    return 0;
+}
+
+picket_status picket_blame_header(const picket_heap *heap, heap_offset left, heap_offset block,
+                                  picket_fault *fault) {
+    const block_header header = load64(heap, block);
+    if (tag_holds(heap, block, header)) {
+        return blame(heap, PICKET_CORRUPT, PICKET_RULE_TILING, block, 0, block, fault);
+    }
+    const block_header original = picket_original_header(heap, block);
+    const heap_offset at = block + (original != 0 ? first_changed_byte(header ^ original) : 0);
+
+    const block_header left_header = left != 0 ? load64(heap, left) : 0;
+    if (at == block && state_of(left_header) == STATE_LIVE &&
+        header_is_sound(heap, left, left_header)) {
+        if (slack_of(left_header) == 0) {
+            return picket_blame_block(heap, PICKET_OVERFLOW, PICKET_RULE_CANARY, left, at, fault);
+        }
+        /* A long overflow ran through the canary and into this header. */
+        if (original == 0 && picket_inspect_canary(heap, left, fault) != PICKET_OK) {
+            return fault->kind;
+        }
+    }
+    if (block == heap->top) {
+        return picket_blame_heap(heap, PICKET_RULE_TAG, at, fault);
+    }
+    const bool was_freed = original != 0 && state_of(original) != STATE_LIVE;
+    return blame(heap, was_freed ? PICKET_WRITE_AFTER_FREE : PICKET_UNDERFLOW, PICKET_RULE_TAG,
+                 block, original, at, fault);
+}
+
+static bool canary_byte_holds(const picket_heap *heap, heap_offset block, heap_offset at) {
+    const uint8_t expected = (uint8_t)(canary_of(heap, block) >> at % sizeof(uint64_t) * 8);
+    return load8(heap, at) == expected;
+}
+
+picket_status picket_inspect_canary(const picket_heap *heap, heap_offset block,
+                                    picket_fault *fault) {
+    const block_header header = load64(heap, block);
+    /* Whole words take in some payload, which on a shared heap another thread may be writing. */
+    if (!has_mode(heap, MODE_LOCKED) && canary_holds(heap, block, header)) {
+        return PICKET_OK;
+    }
+    const heap_offset end = block + span_of(header);
+    for (heap_offset at = end - slack_of(header); at < end; at++) {
+        if (!canary_byte_holds(heap, block, at)) {
+            return picket_blame_block(heap, PICKET_OVERFLOW, PICKET_RULE_CANARY, block, at, fault);
+        }
+    }
+    return PICKET_OK;
+}
+
+static bool is_node(const picket_heap *heap, heap_offset node) {
+    if (is_head(heap, node)) {
+        return node >= heap->heads && node % LINK_BYTES == 0;
+    }
+    return is_block_place(heap, block_of(node)) &&
+           header_is_sound(heap, block_of(node), load64(heap, block_of(node)));
+}
+
+/* The first damaged byte of one list link, or 0. When two links disagree, only the one that can be
+ * repaired, or that leads nowhere, is to blame. */
+static heap_offset list_link_damage(const picket_heap *heap, heap_offset node, link_side side) {
+    const heap_offset to = read_link(heap, node, side);
+    if (LIKELY(link_holds(heap, node, side, to))) {
+        return 0;
+    }
+    const heap_offset at = node + side;
+    const uint64_t repair =
+        find_repair(heap, at, load32(heap, at), sizeof(uint32_t), is_right_list_link);
+    return repair != 0 || !is_node(heap, to) ? at + first_changed_byte(repair) : 0;
+}
+
+static heap_offset link_damage(const picket_heap *heap, heap_offset block, block_state state) {
+    const heap_offset node = node_of(block);
+    if (state == STATE_FREE) {
+        const heap_offset at = list_link_damage(heap, node, NEXT);
+        return at != 0 ? at : list_link_damage(heap, node, PREV);
+    }
+    if (LIKELY(read_queue_link(heap, block) < heap->top)) {
+        return 0;
+    }
+    return node + first_changed_byte(
+                      find_repair(heap, node, load64(heap, node), LINK_BYTES, is_right_queue_link));
+}
+
+picket_status picket_inspect_freed(const picket_heap *heap, heap_offset block, uint32_t from,
+                                   uint32_t to, picket_fault *fault) {
+    const block_header header = load64(heap, block);
+    const heap_span span = span_of(header);
+    const bool has_footer = state_of(header) == STATE_FREE && to == span && span != GRANULE;
+    picket_rule rule = PICKET_RULE_LINK;
+    heap_offset at = 0;
+    if (from == 0) {
+        at = link_damage(heap, block, state_of(header));
+        from = GRANULE;
+    }
+    const uint32_t length = to - from - (has_footer ? FOOTER_BYTES : 0);
+    if (at == 0 && !has_mode(heap, MODE_NO_WIPE) && !range_is_wiped(heap, block + from, length)) {
+        rule = PICKET_RULE_WIPED;
+        at = first_unwiped(heap, block + from, length);
+    }
+    if (at == 0 && has_footer && !footer_holds(heap, block, span)) {
+        rule = PICKET_RULE_FOOTER;
+        at = block + span - FOOTER_BYTES;
+        at += first_changed_byte(load32(heap, at) ^ footer_for(heap, span));
+    }
+    return at == 0 ? PICKET_OK
+                   : picket_blame_block(heap, PICKET_WRITE_AFTER_FREE, rule, block, at, fault);
+}

@@ -1,0 +1,51 @@
+/* Free memory as a whole: the listed blocks and the untouched end. Fits, splits and merges.
+ *
+ * A function here that meets damage returns at once, and reports nothing. It leaves the headers
+ * true, but maybe not the lists: the caller must then call picket_heap_salvage. */
+#ifndef PICKET_HEAP_POOL_H
+#define PICKET_HEAP_POOL_H
+
+#include "heap/block.h"
+
+/* Where a search ends: at a block's offset, or one of these. */
+enum {
+    FOUND_NOTHING = 0,
+    FOUND_DAMAGE = 1,
+    FOUND_REPORTED = 2, /* damage that needs no more salvage; only realloc has this */
+};
+
+typedef enum search_depth { SEARCH_QUICK, SEARCH_THOROUGH } search_depth;
+
+/* Empties the lists and the queues. */
+HIDDEN void picket_pool_reset(picket_heap *heap);
+
+/* Where the free memory at the region's end starts, or FOUND_DAMAGE. */
+HIDDEN heap_offset picket_pool_tail(const picket_heap *heap);
+
+/* The bytes that can be taken at a verified header: 0 unless it is free or the sentinel. */
+static inline heap_span room_at(const picket_heap *heap, heap_offset block, block_header header) {
+    const heap_span span = state_of(header) == STATE_FREE ? span_of(header) : 0;
+    return block + span == heap->top ? top_limit(heap) - block : span;
+}
+
+/* Takes `span` bytes from the start of the room at `block`. The caller gives them a header. */
+HIDDEN bool picket_pool_take(picket_heap *heap, heap_offset block, heap_span span);
+
+/* Takes `span` bytes that lie `lead` bytes into the room at `block`; the lead stays free. They get
+ * a retired header, with the true left flag, for the caller to replace. */
+HIDDEN bool picket_pool_take_after(picket_heap *heap, heap_offset block, heap_span lead,
+                                   heap_span span);
+
+/* Where there is room for `span` bytes. */
+HIDDEN heap_offset picket_pool_find(const picket_heap *heap, heap_span span, search_depth depth);
+
+/* Finds room for `span` bytes and takes it. Its left neighbour is busy. */
+HIDDEN heap_offset picket_pool_claim(picket_heap *heap, heap_span span, search_depth depth);
+
+typedef enum release_contents { ALREADY_WIPED, NEEDS_WIPING } release_contents;
+
+/* Makes a busy range free, merged with its free neighbours. On damage the range is unchanged. */
+HIDDEN bool picket_pool_release(picket_heap *heap, heap_offset block, heap_span span,
+                                uint32_t left_flag, release_contents contents);
+
+#endif
