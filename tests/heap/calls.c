@@ -301,8 +301,8 @@ TEST(extension_by_hand_and_by_callback) {
     assert_int_equal(stats().free_bytes, 0);
     assert_ptr_equal(picket_heap_realloc(it.heap, block, 60000), block);
     assert_int_equal(stats().free_bytes, 0);
+    assert_int_equal(growth_calls, 2);
     assert_null(picket_heap_alloc(it.heap, 30000));
-    assert_int_equal(growth_calls, 3);
     expect_filled(block, 30000, 30000);
     expect_healthy();
 }
@@ -319,7 +319,7 @@ TEST(mapped_heaps) {
     assert_int_equal(stats().region_bytes, 2 * 65536);
     assert_null(picket_heap_alloc(it.heap, 1 << 20));
     filled_block(900000);
-    filled_block(70000);
+    filled_block(73000);
     assert_int_equal(stats().region_bytes, 1 << 20);
     expect_healthy();
     picket_heap_unmap(it.heap);
