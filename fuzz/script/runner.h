@@ -89,6 +89,9 @@ typedef struct script_run_options {
     void *context;
 } script_run_options;
 
+/* Operations of other kinds are skipped. */
+bool script_carries_out(script_target target, const picket_subject *subject, script_kind kind);
+
 typedef struct script_run script_run;
 
 /* Creates the subject. Returns NULL if memory runs out. Any number of runs may be open. */

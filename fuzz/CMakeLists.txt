@@ -1,0 +1,49 @@
+# Sources that need no libc, by role. The heap viewer also compiles them for WebAssembly.
+set(codec_sources bytes.c id_map.c print.c reader.c script.c text.c traces.c words.c)
+set(runner_sources calls.c damage.c diagnosis.c heap_oracles.c heap_subject.c model.c pattern.c
+                   region.c replay.c runner.c verdict.c)
+list(TRANSFORM codec_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/script/)
+list(TRANSFORM runner_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/script/)
+
+add_library(picket_script STATIC ${codec_sources} ${runner_sources} script/hosted.c script/mutate.c)
+target_include_directories(picket_script PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
+target_link_libraries(picket_script PUBLIC picket_heap)
+set_target_properties(picket_script PROPERTIES
+                      EXCLUDE_FROM_ALL ON
+                      PICKET_FREESTANDING_SOURCES "${codec_sources};${runner_sources}")
+
+if(NOT PICKET_BUILD_FUZZERS AND NOT PICKET_BUILD_TESTS)
+    return()
+endif()
+
+set(PICKET_FUZZ_ENGINE -fsanitize=fuzzer CACHE STRING "What links a fuzz target to its engine")
+
+# Only the code under test guides the fuzzer. Its comparisons are not traced: the mutator knows the
+# operands already, and docs/scripts.md gives the cost.
+if(PICKET_BUILD_FUZZERS)
+    foreach(library IN ITEMS picket_core picket_heap)
+        target_compile_options(${library} PRIVATE -fsanitize-coverage=inline-8bit-counters,pc-table)
+    endforeach()
+endif()
+
+add_library(picket_harness OBJECT targets/harness.c)
+target_link_libraries(picket_harness PUBLIC picket_script)
+
+# With the fuzzers off, a target is a plain program that replays its corpus as a test.
+foreach(name IN ITEMS heap_ops heap_misuse heap_damage script_parse)
+    add_executable(${name} targets/${name}.c)
+    target_link_libraries(${name} PRIVATE picket_harness)
+    set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+    if(PICKET_BUILD_FUZZERS)
+        target_link_libraries(${name} PRIVATE ${PICKET_FUZZ_ENGINE})
+    else()
+        target_sources(${name} PRIVATE targets/driver.c)
+        add_test(NAME corpus_${name} COMMAND ${name} ${PROJECT_SOURCE_DIR}/corpus/${name})
+        set_tests_properties(corpus_${name} PROPERTIES LABELS corpus TIMEOUT 300)
+    endif()
+endforeach()
+
+if(PICKET_BUILD_FUZZERS)
+    target_sources(script_parse PRIVATE ${codec_sources})
+    target_compile_options(script_parse PRIVATE -fsanitize=fuzzer-no-link)
+endif()

@@ -1,0 +1,335 @@
+/* The region heap behind the subject table, with the contracts of its statuses and callbacks. */
+#include "script/heap_state.h"
+#include "script/mix.h"
+#include "script/pattern.h"
+
+enum { SEED_BYTES = 32, WHOLE_WALK_BUDGET = 3 };
+
+static void breach(heap_state *state, const char *expected, const char *seen) {
+    run_fail(state->run, SCRIPT_RULE_CONTRACT, 0, 0, expected, "%s", seen);
+}
+
+static void on_lock(void *context) {
+    heap_state *const state = context;
+    if (state->locked) {
+        breach(state, "the lock is taken once", "it was taken while held");
+    }
+    state->locked = true;
+    state->lockings++;
+}
+
+static void on_unlock(void *context) {
+    heap_state *const state = context;
+    if (!state->locked) {
+        breach(state, "only a held lock is released", "it was released while free");
+    }
+    state->locked = false;
+}
+
+static size_t on_grow(void *end, size_t needed, void *context) {
+    heap_state *const state = context;
+    script_run *const run = state->run;
+    if (end != run->region.base + run->region.size || needed == 0 ||
+        state->locked != (state->options.lock != NULL)) {
+        breach(state, "growth is asked for at the region's end, under the lock", "it was not");
+    }
+    if (run_source_fails(run)) {
+        return 0;
+    }
+    const uint64_t chunk = run_setting(run, SCRIPT_SET_GROW);
+    const size_t added = region_grow(&run->region, run_size((needed + chunk - 1) / chunk * chunk));
+    run->source_refused |= added < needed;
+    return added;
+}
+
+static void on_fault(const picket_fault *fault, void *context) {
+    heap_state *const state = context;
+    if (state->reported == PICKET_OK) {
+        state->reported = fault->kind;
+    }
+    run_on_fault(fault, state->run);
+}
+
+/* Each call stands between enter and leave. */
+static picket_heap *enter(heap_state *state) {
+    state->lockings = 0;
+    state->reported = PICKET_OK;
+    return state->heap;
+}
+
+static void leave(heap_state *state, bool needs_lock) {
+    if (state->locked) {
+        breach(state, "a call releases the lock", "it is still held");
+    }
+    if (needs_lock && state->options.lock != NULL && state->lockings == 0 &&
+        run_is_intact(state->run)) {
+        breach(state, "a call takes the lock", "it did not");
+    }
+}
+
+static void *leave_with_block(heap_state *state, void *block) {
+    leave(state, block != NULL);
+    return block;
+}
+
+static void leave_with_status(heap_state *state, picket_status status, bool needs_lock) {
+    leave(state, needs_lock);
+    if (status != state->reported) {
+        breach(state, "a call returns the kind of the fault that it reported",
+               picket_status_name(status));
+    }
+}
+
+picket_heap_options script_heap_options(const script_header *header) {
+    const uint64_t *const settings = header->settings;
+    return (picket_heap_options){
+        /* Never 0, which would take a secret from the host. */
+        .secret = settings[SCRIPT_SET_SECRET] != 0 ? settings[SCRIPT_SET_SECRET] : script_mix(0),
+        .quarantine_blocks = (uint32_t)settings[SCRIPT_SET_QUARANTINE_BLOCKS],
+        .quarantine_bytes = (uint32_t)settings[SCRIPT_SET_QUARANTINE_BYTES],
+        .no_quarantine = settings[SCRIPT_SET_NO_QUARANTINE] != 0,
+        .no_wipe = settings[SCRIPT_SET_NO_WIPE] != 0,
+        .address_order = settings[SCRIPT_SET_ADDRESS_ORDER] != 0,
+        .hide_from_sanitizers = true,
+        .lists = (uint16_t)settings[SCRIPT_SET_LISTS],
+    };
+}
+
+static bool note_first_block(const picket_heap_block *block, void *context) {
+    script_run *const run = context;
+    run->first_header = (uintptr_t)block->address - HEAP_HEADER;
+    return false;
+}
+
+static void judge_creation(heap_state *state) {
+    const script_region *const region = &state->run->region;
+    const size_t padding = (0 - (uintptr_t)region->base) % HEAP_UNIT;
+    if (state->heap != NULL && state->options.lists > PICKET_HEAP_MAX_LISTS) {
+        breach(state, "too many lists are refused", "a heap was made");
+    }
+    if (state->heap == NULL && state->options.lists == 0 &&
+        region->size >= PICKET_HEAP_MIN_REGION + padding) {
+        run_fail(state->run, SCRIPT_RULE_REFUSAL, 0, 0, "a heap in any region of the least size",
+                 "%zu bytes were refused", region->size);
+    }
+}
+
+static void *create(const picket_fuzz_setup *setup) {
+    script_run *const run = setup->context;
+    heap_state *const state = run->state;
+    state->run = run;
+    state->options = script_heap_options(&run->header);
+    state->options.on_fault = on_fault;
+    state->options.context = state;
+    state->options.grow = run_setting(run, SCRIPT_SET_GROW) > 0 ? on_grow : NULL;
+    if (run_setting(run, SCRIPT_SET_LOCKS) != 0) {
+        state->options.lock = on_lock;
+        state->options.unlock = on_unlock;
+    }
+    if (state->options.no_wipe) {
+        run->claims &= ~(unsigned)(PICKET_WIPES | PICKET_CATCHES_WRITE_AFTER_FREE);
+    }
+    /* The heap mixes these into its key. As zeros, a C test can make the same heap. */
+    __builtin_memset(setup->memory, 0, setup->size < SEED_BYTES ? setup->size : SEED_BYTES);
+    state->heap = picket_heap_create(setup->memory, setup->size, &state->options);
+    judge_creation(state);
+    if (state->heap == NULL) {
+        return NULL;
+    }
+    picket_heap_iterate(state->heap, note_first_block, run);
+    return state;
+}
+
+static void *alloc(void *self, size_t size) {
+    return leave_with_block(self, picket_heap_alloc(enter(self), size));
+}
+
+static void *alloc_zeroed(void *self, size_t count, size_t size) {
+    return leave_with_block(self, picket_heap_calloc(enter(self), count, size));
+}
+
+static void *alloc_aligned(void *self, size_t alignment, size_t size) {
+    return leave_with_block(self, picket_heap_alloc_aligned(enter(self), alignment, size));
+}
+
+static void *resize(void *self, void *block, size_t size) {
+    return leave_with_block(self, picket_heap_realloc(enter(self), block, size));
+}
+
+static void release(void *self, void *block) {
+    leave_with_status(self, picket_heap_free(enter(self), block), block != NULL);
+}
+
+static void release_sized(void *self, void *block, size_t size) {
+    leave_with_status(self, picket_heap_free_sized(enter(self), block, size), block != NULL);
+}
+
+static size_t block_size(void *self, void *block) {
+    const size_t size = picket_heap_block_size(enter(self), block);
+    leave(self, block != NULL);
+    return size;
+}
+
+static void leave_walker(heap_state *state, picket_status status, const picket_fault *fault) {
+    leave(state, true);
+    if (state->reported != PICKET_OK || (status != PICKET_OK && status != fault->kind)) {
+        breach(state, "the walker returns its fault's kind, and calls no handler", "it did not");
+    }
+}
+
+static picket_status check(void *self, picket_fault *fault) {
+    const picket_status status = picket_heap_check(enter(self), fault);
+    leave_walker(self, status, fault);
+    return status;
+}
+
+/* A pass in small steps must end, and agree with one made at once. */
+static void check_whole(heap_state *state) {
+    picket_heap_cursor cursor = {0};
+    picket_fault fault;
+    picket_status status = PICKET_OK;
+    for (size_t left = state->run->region.size + PICKET_HEAP_MAX_LISTS;
+         left > 0 && status == PICKET_OK && cursor.passes == 0; left--) {
+        status = picket_heap_check_step(enter(state), &cursor, WHOLE_WALK_BUDGET, &fault);
+        leave_walker(state, status, &fault);
+    }
+    if (status == PICKET_OK && cursor.passes != 1) {
+        breach(state, "a walk in steps comes to an end", "it went on");
+    }
+    run_judge_walk(state->run, status, &fault, true);
+    if ((status == PICKET_OK) != (picket_heap_check(state->heap, NULL) == PICKET_OK)) {
+        breach(state, "a walk in steps agrees with a whole one", picket_status_name(status));
+    }
+}
+
+static void check_step(heap_state *state, size_t budget) {
+    script_run *const run = state->run;
+    const uint32_t passes = state->cursor.passes;
+    picket_fault fault;
+    const picket_status status =
+        picket_heap_check_step(enter(state), &state->cursor, budget, &fault);
+    leave_walker(state, status, &fault);
+    /* The cursor may carry what it saw of damage that has been put right since. */
+    if (state->cursor_writes == run->writes) {
+        run_judge_walk(run, status, &fault, false);
+    }
+    if (status != PICKET_OK || state->cursor.passes != passes) {
+        state->cursor_writes = run->writes;
+    }
+}
+
+static void take_largest(heap_state *state, script_id id) {
+    script_run *const run = state->run;
+    size_t largest = 0;
+    const bool any_fits = picket_heap_largest_request(enter(state), &largest);
+    leave(state, true);
+    if (run_is_intact(run)) {
+        heap_judge_largest(run, any_fits, largest);
+    }
+    if (any_fits && !run->over) {
+        run_allocate(run, &(script_op){.kind = SCRIPT_ALLOC, .id = id, .size = largest});
+    }
+}
+
+static void extend(heap_state *state, size_t size) {
+    script_run *const run = state->run;
+    const size_t added = region_grow(&run->region, size);
+    const picket_status status = picket_heap_extend(enter(state), added);
+    leave(state, status == PICKET_OK);
+    if (status != PICKET_OK && added >= HEAP_UNIT && run->region.size < PICKET_HEAP_MAX_REGION &&
+        run_is_intact(run)) {
+        breach(state, "memory after the region's end is accepted", picket_status_name(status));
+    }
+}
+
+static void perform(script_run *run, const script_op *op) {
+    heap_state *const state = run->state;
+    if (op->kind == SCRIPT_LARGEST) {
+        take_largest(state, op->id);
+    } else if (op->kind == SCRIPT_EXTEND) {
+        extend(state, run_size(op->size));
+    } else if (op->kind == SCRIPT_ITERATE) {
+        /* Iteration reports damage and leaves it, as a call does with its own block's. */
+        run->read_only = true;
+        enter(state);
+        heap_iterate(run, run_size(op->size));
+        leave(state, true);
+        run->read_only = false;
+    } else if (op->size == 0) {
+        check_whole(state);
+    } else {
+        check_step(state, run_size(op->size));
+    }
+}
+
+/* The last block stays live, to show that the heap's end wipes it. */
+static void finish(script_run *run) {
+    heap_state *const state = run->state;
+    const bool intact = run_is_intact(run);
+    if (intact) {
+        heap_iterate(run, 0);
+        const picket_heap_stats stats = picket_heap_get_stats(state->heap);
+        /* All of a large region would take long to fill, and all that was ever used is enough. */
+        const size_t used = stats.high_water - stats.overhead_bytes;
+        run_allocate(run, &(script_op){.kind = SCRIPT_ALLOC,
+                                       .id = SCRIPT_ID_NULL,
+                                       .size = used > HEAP_HEADER ? used - HEAP_HEADER : 0});
+    }
+    if (run->over) {
+        return;
+    }
+    const model_block *const last = model_at(&run->blocks, (uintptr_t)run->outcome.pointer);
+    picket_heap_destroy(enter(state));
+    state->heap = NULL;
+    if (intact && last != NULL &&
+        pattern_first_nonzero((const uint8_t *)last->address, last->size) < last->size) {
+        run_fail(run, SCRIPT_RULE_WIPED, last->address, 0, "the heap's end wipes live blocks",
+                 "contents remain");
+    }
+}
+
+static void *foreign_block(script_run *run) {
+    heap_state *const state = run->state;
+    if (state->foreign_block == NULL) {
+        const picket_heap_options options = {.secret = state->options.secret,
+                                             .hide_from_sanitizers = true};
+        state->foreign_block = picket_heap_alloc(
+            picket_heap_create(state->foreign_memory, sizeof state->foreign_memory, &options), 1);
+    }
+    return state->foreign_block;
+}
+
+static size_t checked_after(size_t size) {
+    return (size_t)heap_span(size) - size;
+}
+
+static const script_engine engine = {
+    .state_size = sizeof(heap_state),
+    .checked_before = HEAP_HEADER,
+    .checked_after = checked_after,
+    .perform = perform,
+    .judge_request = heap_judge_request,
+    .audit = heap_audit,
+    .finish = finish,
+    .foreign_block = foreign_block,
+};
+
+const picket_subject script_heap_subject = {
+    .create = create,
+    .alloc = alloc,
+    .free = release,
+    .calloc = alloc_zeroed,
+    .alloc_aligned = alloc_aligned,
+    .realloc = resize,
+    .free_sized = release_sized,
+    .block_size = block_size,
+    .check = check,
+    .alignment = PICKET_HEAP_ALIGNMENT,
+    .memory_alignment = 1,
+    .claims = RUN_ALL_CLAIMS,
+    .engine = &engine,
+};
+
+picket_heap *script_heap_of(const script_run *run) {
+    return ((const heap_state *)run->state)->heap;
+}

@@ -1,0 +1,89 @@
+#include "script/region.h"
+
+#if defined(__SANITIZE_ADDRESS__)
+#define HAS_ASAN
+#elif defined(__has_feature)
+#if __has_feature(address_sanitizer)
+#define HAS_ASAN
+#endif
+#endif
+
+#ifdef HAS_ASAN
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(memory, size) ((void)(memory), (void)(size))
+#define ASAN_UNPOISON_MEMORY_REGION(memory, size) ((void)(memory), (void)(size))
+#endif
+
+/* The margins are poisoned, and their nearest bytes are also compared, for builds without ASan.
+ * Dirt goes only so far, so that a huge region costs no more than is used of it. */
+enum { MARGIN = 1024, FENCE = 16, MAX_ALIGNMENT = 1 << 24, DIRTY_BYTES = 1 << 20 };
+
+void region_forbid(const void *memory, size_t size) {
+    ASAN_POISON_MEMORY_REGION(memory, size);
+}
+
+void region_allow(const void *memory, size_t size) {
+    ASAN_UNPOISON_MEMORY_REGION(memory, size);
+}
+
+bool region_open(script_region *region, size_t size, size_t limit, size_t skew,
+                 const script_memory *memory) {
+    size_t alignment = 64;
+    while (alignment < limit + skew && alignment < MAX_ALIGNMENT) {
+        alignment *= 2;
+    }
+    if (limit > SIZE_MAX - 2 * MAX_ALIGNMENT) {
+        return false;
+    }
+    *region =
+        (script_region){.limit = limit, .storage_size = limit + skew + alignment + 2 * MARGIN};
+    region->storage = memory->obtain(memory->context, region->storage_size);
+    if (region->storage == NULL) {
+        return false;
+    }
+    uint8_t *const earliest = (uint8_t *)region->storage + MARGIN;
+    region->base = earliest + (0 - (uintptr_t)earliest) % alignment + skew;
+    __builtin_memset(region->base - FENCE, REGION_DIRT, FENCE);
+    region_forbid(region->base - MARGIN, MARGIN);
+    region_grow(region, size);
+    return true;
+}
+
+void region_close(script_region *region, const script_memory *memory) {
+    if (region->storage != NULL) {
+        region_allow(region->base - MARGIN, MARGIN);
+        region_allow(region->base + region->size, MARGIN);
+        memory->release(memory->context, region->storage, region->storage_size);
+    }
+}
+
+size_t region_grow(script_region *region, size_t bytes) {
+    const size_t room = region->limit - region->size;
+    const size_t added = bytes < room ? bytes : room;
+    uint8_t *const end = region->base + region->size;
+    region_allow(end, MARGIN);
+    if (region->size < DIRTY_BYTES) {
+        __builtin_memset(end, REGION_DIRT, added < DIRTY_BYTES ? added : DIRTY_BYTES);
+    }
+    __builtin_memset(end + added, REGION_DIRT, FENCE);
+    region_forbid(end + added, MARGIN);
+    region->size += added;
+    return added;
+}
+
+__attribute__((no_sanitize("address", "undefined"))) const uint8_t *
+region_broken_fence(const script_region *region) {
+    if (region->storage == NULL) {
+        return NULL;
+    }
+    const uint8_t *const fences[] = {region->base - FENCE, region->base + region->size};
+    for (size_t side = 0; side < 2; side++) {
+        for (size_t i = 0; i < FENCE; i++) {
+            if (fences[side][i] != REGION_DIRT) {
+                return &fences[side][i];
+            }
+        }
+    }
+    return NULL;
+}

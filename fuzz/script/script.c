@@ -1,0 +1,110 @@
+#include "script/script.h"
+
+#include "picket/heap.h"
+#include "script/array.h"
+
+#define SIZE(label)                                                                                \
+    { .name = (label), .max = UINT64_MAX }
+#define EXTRA(label)                                                                               \
+    { .name = (label), .is_extra = true, .max = UINT64_MAX }
+#define OPTIONAL_SIZE(label, value)                                                                \
+    { .name = (label), .optional = true, .fallback = (value), .max = UINT64_MAX }
+#define OPTIONAL_EXTRA(label, value, most)                                                         \
+    { .name = (label), .is_extra = true, .optional = true, .fallback = (value), .max = (most) }
+#define MASK OPTIONAL_EXTRA("mask", 0xFF, 0xFF)
+
+const script_kind_info script_kinds[SCRIPT_KIND_COUNT] = {
+    [SCRIPT_ALLOC] = {"alloc", SCRIPT_TAKES_ID, {SIZE("size")}},
+    [SCRIPT_CALLOC] = {"calloc", SCRIPT_TAKES_ID, {EXTRA("count"), SIZE("size")}},
+    [SCRIPT_ALIGNED] = {"aligned", SCRIPT_TAKES_ID, {SIZE("size"), EXTRA("alignment")}},
+    [SCRIPT_REALLOC] = {"realloc", SCRIPT_TAKES_POINTER, {SIZE("size")}},
+    [SCRIPT_FREE] = {"free", SCRIPT_TAKES_POINTER, {{0}}},
+    [SCRIPT_FREE_SIZED] = {"free_sized",
+                           SCRIPT_TAKES_POINTER,
+                           {OPTIONAL_SIZE("size", SCRIPT_OWN_SIZE),
+                            OPTIONAL_EXTRA("alignment", 0, UINT64_MAX)}},
+    [SCRIPT_SIZE] = {"size", SCRIPT_TAKES_POINTER, {{0}}},
+    [SCRIPT_LARGEST] = {"largest", SCRIPT_TAKES_ID, {{0}}},
+    [SCRIPT_EXTEND] = {"extend", SCRIPT_TAKES_NOTHING, {SIZE("size")}},
+    [SCRIPT_FAIL] = {"fail",
+                     SCRIPT_TAKES_NOTHING,
+                     {OPTIONAL_SIZE("count", 1), OPTIONAL_EXTRA("delay", 0, UINT64_MAX)}},
+    [SCRIPT_ITERATE] = {"iterate", SCRIPT_TAKES_NOTHING, {OPTIONAL_SIZE("count", 0)}},
+    [SCRIPT_CHECK] = {"check", SCRIPT_TAKES_NOTHING, {OPTIONAL_SIZE("budget", 0)}},
+    [SCRIPT_TRIM] = {"trim", SCRIPT_TAKES_NOTHING, {{0}}},
+    [SCRIPT_EXIT] = {"exit", SCRIPT_TAKES_NOTHING, {{0}}},
+    [SCRIPT_OVERFLOW] = {"overflow", SCRIPT_TAKES_ID, {MASK}},
+    [SCRIPT_UNDERFLOW] = {"underflow", SCRIPT_TAKES_ID, {MASK}},
+    [SCRIPT_FLIP] = {"flip", SCRIPT_TAKES_POINTER, {MASK}},
+    [SCRIPT_WRITE] = {"write", SCRIPT_TAKES_POINTER, {OPTIONAL_EXTRA("byte", 'A', 0xFF)}},
+    [SCRIPT_SCRIBBLE] = {"scribble",
+                         SCRIPT_TAKES_POINTER,
+                         {{.name = "length", .max = 0xFF}, OPTIONAL_EXTRA("key", 1, UINT64_MAX)}},
+};
+
+const script_setting_info script_settings[SCRIPT_SETTING_COUNT] = {
+    [SCRIPT_SET_REGION] = {"region", UINT64_C(1) << 40, {0}},
+    [SCRIPT_SET_SPARE] = {"spare", UINT64_C(1) << 40, {0}},
+    [SCRIPT_SET_GROW] = {"grow", UINT32_MAX, {0}},
+    [SCRIPT_SET_SKEW] = {"skew", 63, {0}},
+    [SCRIPT_SET_SECRET] = {"secret", UINT64_MAX, {0}},
+    [SCRIPT_SET_NO_WIPE] = {"wipe", 1, {"on", "off"}},
+    [SCRIPT_SET_LISTS] = {"lists", 2 * PICKET_HEAP_MAX_LISTS, {0}},
+    [SCRIPT_SET_ADDRESS_ORDER] = {"order", 1, {"lifo", "address"}},
+    [SCRIPT_SET_NO_QUARANTINE] = {"quarantine", 1, {"on", "off"}},
+    [SCRIPT_SET_QUARANTINE_BLOCKS] = {"quarantine_blocks", UINT32_MAX, {0}},
+    [SCRIPT_SET_QUARANTINE_BYTES] = {"quarantine_bytes", UINT32_MAX, {0}},
+    [SCRIPT_SET_LOCKS] = {"locks", 1, {"off", "on"}},
+};
+
+#define KIND(name) (UINT32_C(1) << SCRIPT_##name)
+#define CALLS                                                                                      \
+    (KIND(ALLOC) | KIND(CALLOC) | KIND(ALIGNED) | KIND(REALLOC) | KIND(FREE) | KIND(FREE_SIZED) |  \
+     KIND(SIZE))
+#define HEAP_CALLS (CALLS | KIND(LARGEST) | KIND(EXTEND) | KIND(FAIL) | KIND(ITERATE) | KIND(CHECK))
+#define MALLOC_CALLS (CALLS | KIND(FAIL) | KIND(ITERATE) | KIND(CHECK) | KIND(TRIM) | KIND(EXIT))
+#define FLIPS (KIND(OVERFLOW) | KIND(UNDERFLOW) | KIND(FLIP))
+#define WRITES (FLIPS | KIND(WRITE))
+
+#define SETTING(name) (UINT32_C(1) << SCRIPT_SET_##name)
+#define COMMON_SETTINGS (SETTING(REGION) | SETTING(SECRET))
+#define HEAP_SETTINGS ((SETTING(LOCKS) << 1) - 1)
+#define MALLOC_SETTINGS COMMON_SETTINGS
+
+enum { HEAP_BOUND = 128 << 10, MALLOC_BOUND = 16 << 20, CUSTOM_BOUND = 128 << 20 };
+
+const script_target_info script_targets[SCRIPT_TARGET_COUNT] = {
+    [SCRIPT_TARGET_HEAP] = {"heap", SCRIPT_MODE_MISUSE, false, HEAP_CALLS | WRITES | KIND(SCRIBBLE),
+                            HEAP_SETTINGS, 0},
+    [SCRIPT_TARGET_MALLOC] = {"malloc", SCRIPT_MODE_MISUSE, true, MALLOC_CALLS | WRITES,
+                              MALLOC_SETTINGS, 0},
+    [SCRIPT_TARGET_HEAP_OPS] = {"heap_ops", SCRIPT_MODE_VALID, false, HEAP_CALLS, HEAP_SETTINGS,
+                                HEAP_BOUND},
+    [SCRIPT_TARGET_HEAP_MISUSE] = {"heap_misuse", SCRIPT_MODE_MISUSE, false, HEAP_CALLS | WRITES,
+                                   HEAP_SETTINGS, HEAP_BOUND},
+    [SCRIPT_TARGET_HEAP_DAMAGE] = {"heap_damage", SCRIPT_MODE_DAMAGE, false,
+                                   HEAP_CALLS | FLIPS | KIND(SCRIBBLE), HEAP_SETTINGS, HEAP_BOUND},
+    [SCRIPT_TARGET_MALLOC_OPS] = {"malloc_ops", SCRIPT_MODE_VALID, true, MALLOC_CALLS,
+                                  MALLOC_SETTINGS, MALLOC_BOUND},
+    [SCRIPT_TARGET_MALLOC_MISUSE] = {"malloc_misuse", SCRIPT_MODE_MISUSE, true,
+                                     MALLOC_CALLS | WRITES, MALLOC_SETTINGS, MALLOC_BOUND},
+    [SCRIPT_TARGET_CUSTOM] = {"custom", SCRIPT_MODE_MISUSE, false, CALLS | WRITES,
+                              COMMON_SETTINGS | SETTING(SKEW), CUSTOM_BOUND},
+};
+
+bool script_append(script *list, const script_op *op, const script_memory *memory) {
+    if (list->count == list->capacity) {
+        script_op *const ops = script_array_grow(list->ops, &list->capacity, sizeof *op, memory);
+        if (ops == NULL) {
+            return false;
+        }
+        list->ops = ops;
+    }
+    list->ops[list->count++] = *op;
+    return true;
+}
+
+void script_release(script *list, const script_memory *memory) {
+    script_array_release(list->ops, list->capacity, sizeof *list->ops, memory);
+    *list = (script){0};
+}
