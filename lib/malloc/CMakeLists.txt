@@ -6,3 +6,36 @@ set(engine_sources
     recheck.c slab.c slot.c system_pages.c)
 add_library(picket_malloc_engine STATIC ${engine_sources})
 target_link_libraries(picket_malloc_engine PUBLIC picket_core Threads::Threads)
+
+# The process's one instance, behind libc's and C++'s names.
+set(process_sources
+    libc/cxx.c libc/dispatch.c libc/entry.c libc/options.c libc/process.c libc/statistics.c
+    libc/threads.c)
+add_library(picket_malloc_objects OBJECT ${engine_sources} ${process_sources})
+target_link_libraries(picket_malloc_objects PRIVATE picket_core)
+# Exceptions pass through operator new. A compiler must not turn calloc's body into a call of calloc.
+target_compile_options(picket_malloc_objects PRIVATE
+                       -fasynchronous-unwind-tables -fno-plt -fno-builtin-malloc -fno-builtin-calloc)
+
+set(objects $<TARGET_OBJECTS:picket_malloc_objects> $<TARGET_OBJECTS:picket_core>)
+add_library(picket_malloc_shared SHARED libc/cxx_shared.c ${objects})
+add_library(picket_malloc_static STATIC libc/cxx_archive.c ${objects})
+add_library(picket::malloc ALIAS picket_malloc_shared)
+add_library(picket::malloc_static ALIAS picket_malloc_static)
+foreach(library IN ITEMS picket_malloc_shared picket_malloc_static)
+    set_target_properties(${library} PROPERTIES OUTPUT_NAME picket-malloc)
+    target_include_directories(${library}
+        PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/lib/include>
+               $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
+        PRIVATE ${PROJECT_SOURCE_DIR}/lib)
+    target_compile_options(${library} PRIVATE -fasynchronous-unwind-tables)
+    target_link_libraries(${library} PRIVATE Threads::Threads)
+endforeach()
+set_target_properties(picket_malloc_static PROPERTIES EXPORT_NAME malloc_static)
+set_target_properties(picket_malloc_shared PROPERTIES EXPORT_NAME malloc VERSION ${PROJECT_VERSION}
+                                                      SOVERSION ${PROJECT_VERSION_MAJOR})
+target_link_libraries(picket_malloc_shared PRIVATE ${CMAKE_DL_LIBS})
+# Lazy binding could allocate inside a call, and blocks outlive any dlclose.
+target_link_options(picket_malloc_shared PRIVATE LINKER:-z,now LINKER:-z,relro LINKER:-z,nodelete)
+
+install(TARGETS picket_malloc_shared picket_malloc_static)

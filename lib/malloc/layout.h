@@ -211,6 +211,7 @@ typedef struct slab_set {
     thread_context *rechecked; /* where the round of rechecks goes on */
 } slab_set;
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): cache lines are kept apart
 struct thread_context {
     /* Copies of the instance's, to save the common paths a load. */
     _Alignas(CACHE_LINE) _Atomic(segment *) *directory;
@@ -235,6 +236,7 @@ struct thread_context {
     thread_context *next_detached;
     _Atomic bool attached;
     pthread_mutex_t alive; /* for the host, to notice a thread that ended unseen */
+    bool is_held;          /* whether a thread holds `alive`; under the registry's lock */
 
     _Alignas(CACHE_LINE) pthread_mutex_t lock;
     slab_set sets[CLASS_COUNT];
@@ -301,6 +303,7 @@ typedef struct record_chunk {
     mapping memory;
 } record_chunk;
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): cache lines are kept apart
 struct instance {
     instance_config config;
     uint64_t canary_key;

@@ -1,0 +1,156 @@
+/* The process's instance: its set-up, its fault handler and its exit. */
+#include "malloc/libc/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "core/port.h"
+#include "core/text.h"
+
+process_options picket_options;
+
+static _Atomic(instance *) process_heap;
+
+/* Guards set-up and the handler. Nothing that allocates runs under it. */
+static pthread_mutex_t set_up_lock = PTHREAD_MUTEX_INITIALIZER;
+static bool has_defaults;
+static bool has_read_environment;
+static picket_fault_handler *fault_handler;
+static void *fault_context;
+
+void picket_process_log(const char *text, size_t length) {
+    const int saved_errno = errno;
+    const char *const path = picket_options.log_path;
+    /* Opened each time, since the program may close any descriptor. */
+    const int log =
+        *path != '\0' ? open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600) : -1;
+    if (log < 0 || write(log, text, length) != (ssize_t)length) {
+        picket_port_print(text, length);
+    }
+    if (log >= 0) {
+        close(log);
+    }
+    errno = saved_errno;
+}
+
+static _Noreturn void report_and_abort(const picket_fault *fault) {
+    char storage[sizeof "picket: \n" + PICKET_FAULT_TEXT_MAX];
+    text_buffer line = {storage, sizeof storage, 0};
+    picket_text_add(&line, "picket: ");
+    line.length += picket_fault_format(fault, storage + line.length, PICKET_FAULT_TEXT_MAX);
+    picket_text_add(&line, "\n");
+    picket_process_log(storage, line.length);
+    abort();
+}
+
+static void on_fault(const picket_fault *fault, void *unused) {
+    (void)unused;
+    pthread_mutex_lock(&set_up_lock);
+    picket_fault_handler *const handler = fault_handler;
+    void *const context = fault_context;
+    pthread_mutex_unlock(&set_up_lock);
+    if (handler == NULL) {
+        report_and_abort(fault);
+    }
+    handler(fault, context);
+}
+
+EXPORTED void picket_malloc_set_fault_handler(picket_fault_handler *handler, void *context) {
+    pthread_mutex_lock(&set_up_lock);
+    fault_handler = handler;
+    fault_context = context;
+    pthread_mutex_unlock(&set_up_lock);
+}
+
+/* The first call can come before libc has the environment. All but the seed then holds from this
+ * library's constructor on. */
+static void read_options(void) {
+    if (!has_defaults) {
+        has_defaults = true;
+        picket_options.check_sizes = true;
+        picket_options.seed = picket_port_entropy();
+    }
+    if (!has_read_environment && environ != NULL) {
+        has_read_environment = true;
+        const char *const text = secure_getenv("PICKET_OPTIONS");
+        if (text != NULL) {
+            picket_options_parse(text, &picket_options);
+        }
+    }
+}
+
+static void apply_options(instance_config *config) {
+    config->check_sizes = picket_options.check_sizes;
+    config->memory_limit = picket_options.memory_limit > 0 ? picket_options.memory_limit : SIZE_MAX;
+}
+
+COLD static instance *set_up(void) {
+    pthread_mutex_lock(&set_up_lock);
+    read_options();
+    instance *heap = LOAD(process_heap);
+    const bool is_first = heap == NULL;
+    if (is_first) {
+        instance_config config = picket_instance_defaults((size_t)getpagesize());
+        config.seed = picket_options.seed;
+        config.on_fault = on_fault;
+        heap = picket_instance_create(&config);
+    }
+    if (heap != NULL) {
+        apply_options(&heap->config);
+        if (is_first) {
+            picket_threads_set_up();
+        }
+        RELEASE(process_heap, heap);
+    }
+    pthread_mutex_unlock(&set_up_lock);
+    if (is_first && heap != NULL) {
+        picket_threads_handle_forks();
+    }
+    return heap;
+}
+
+instance *picket_process_heap(void) {
+    instance *const heap = ACQUIRE(process_heap);
+    return LIKELY(heap != NULL) ? heap : set_up();
+}
+
+bool picket_process_is_watched(void) {
+    return picket_options.check_every > 0;
+}
+
+EXPORTED picket_status picket_malloc_check(picket_fault *fault) {
+    instance *const heap = picket_process_heap();
+    return heap != NULL ? picket_instance_check(heap, false, fault) : PICKET_OK;
+}
+
+EXPORTED void picket_malloc_iterate(picket_malloc_visitor *visit, void *context) {
+    instance *const heap = picket_process_heap();
+    if (heap != NULL) {
+        picket_instance_iterate(heap, visit, context);
+    }
+}
+
+void picket_process_check(void) {
+    picket_fault fault;
+    if (picket_malloc_check(&fault) != PICKET_OK) {
+        on_fault(&fault, NULL);
+    }
+}
+
+/* Takes the seed before the program can install a system-call filter. */
+__attribute__((constructor(101))) static void at_start(void) {
+    set_up();
+    picket_thread_rewatch();
+}
+
+/* The heap stays usable: other destructors and threads may still be running. */
+__attribute__((destructor(101))) static void at_exit(void) {
+    if (picket_options.stats) {
+        picket_log_statistics();
+    }
+    if (picket_options.check_at_exit) {
+        picket_process_check();
+    }
+}
