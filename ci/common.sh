@@ -5,6 +5,7 @@ set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 cores=$(nproc)
+launcher=() # See prepare_sanitizer.
 
 # Status 1 always means that picket is at fault, and 2 that nothing was learned about it.
 readonly EXIT_SETUP=2
@@ -63,16 +64,22 @@ configure() {
     quietly cmake -S "$root" --preset "$1" -B "$2" "${@:3}"
 }
 
-# build PRESET [TARGET...]: brings build/PRESET up to date. Concurrent callers take turns.
+# build PRESET FOLDER TARGETS [CMAKE_OPTION...]: TARGETS is a list of words. Callers take turns.
 build() {
-    local preset=$1 folder=$root/build/$1
-    shift
-    mkdir -p "$folder"
+    local targets
+    read -ra targets <<<"$3"
+    mkdir -p "$2"
     (
         flock 9
-        configure "$preset" "$folder" &&
-            quietly cmake --build "$folder" --parallel "$cores" ${1:+--target} "$@"
-    ) 9>"$folder.lock"
+        configure "$1" "$2" "${@:4}" &&
+            quietly cmake --build "$2" --parallel "$cores" --target "${targets[@]}"
+    ) 9>"$2/.lock"
+}
+
+# run_tests FOLDER [CTEST_OPTION...]
+run_tests() {
+    "${launcher[@]}" ctest --test-dir "$1" --parallel "$cores" --output-on-failure \
+        --no-tests=error --no-label-summary "${@:2}" | grep --line-buffered -Ev '^( +Start +[0-9]+: |Internal ctest)'
 }
 
 # Prints a path as a shell word, relative to the working directory if it lies below it.

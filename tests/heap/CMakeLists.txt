@@ -37,7 +37,8 @@ if(PICKET_SANITIZE MATCHES "address" OR NOT PICKET_SANITIZE)
                       REPORTS ${bad_read} ${bad_write} ${bad_read} ${bad_read})
 endif()
 
-if(NOT PICKET_SANITIZE)
+# Valgrind takes clang's coverage records for functions.
+if(NOT PICKET_SANITIZE AND NOT CMAKE_C_FLAGS MATCHES "profile")
     add_executable(watched_by_valgrind watched_program.c)
     target_link_libraries(watched_by_valgrind PRIVATE picket::heap)
     target_compile_options(watched_by_valgrind PRIVATE -O0)
@@ -56,8 +57,5 @@ if(NOT PICKET_SANITIZE)
     target_include_directories(heap_freestanding PRIVATE
                                ${PROJECT_SOURCE_DIR}/lib ${PROJECT_SOURCE_DIR}/lib/include)
     target_compile_options(heap_freestanding PRIVATE -ffreestanding -fno-stack-protector -Os)
-    if(CMAKE_C_FLAGS MATCHES "profile")
-        set_target_properties(heap_freestanding PROPERTIES EXCLUDE_FROM_ALL ON)
-    endif()
     target_link_options(heap_freestanding PRIVATE -nostdlib LINKER:--no-undefined)
 endif()
