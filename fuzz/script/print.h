@@ -5,7 +5,7 @@
 #include <stdarg.h>
 #include <stddef.h>
 
-#define SCRIPT_PRINTF(format_index) __attribute__((format(printf, format_index, format_index + 1)))
+#define SCRIPT_PRINTF(index) __attribute__((format(printf, index, (index) + 1)))
 
 typedef unsigned long long script_llu;
 

@@ -292,7 +292,7 @@ void script_run_end(script_run *run) {
     if (run->engine != NULL || run->verdict.rule == SCRIPT_RULE_NONE) {
         destroy_subject(run);
     }
-    if (run->state != NULL) {
+    if (run->engine != NULL && run->state != NULL) {
         memory->release(memory->context, run->state, run->engine->state_size);
     }
     region_close(&run->region, memory);

@@ -75,7 +75,7 @@ static inline unsigned highest_bit(uint64_t bits) {
 
 /* `count` bits from `first` on; 1 to 64 of them. */
 static inline uint64_t bit_run(unsigned first, unsigned count) {
-    return UINT64_MAX >> (64 - count) << first;
+    return UINT64_MAX >> ((64 - count) & 63) << first;
 }
 
 /* Slot sizes step by 16 up to 256, then by an eighth of each power of two. */
