@@ -10,7 +10,8 @@ target_link_libraries(picket_malloc_engine PUBLIC picket_core Threads::Threads)
 # The process's one instance, behind libc's and C++'s names.
 set(process_sources
     libc/cxx.c libc/dispatch.c libc/entry.c libc/options.c libc/process.c libc/statistics.c
-    libc/threads.c)
+    libc/threads.c report/history.c report/hold.c report/leaks.c report/report.c report/stack.c
+    report/trace.c report/trap.c)
 add_library(picket_malloc_objects OBJECT ${engine_sources} ${process_sources})
 target_link_libraries(picket_malloc_objects PRIVATE picket_core)
 # Exceptions pass through operator new. A compiler must not turn calloc's body into a call of calloc.
@@ -37,5 +38,7 @@ set_target_properties(picket_malloc_shared PROPERTIES EXPORT_NAME malloc VERSION
 target_link_libraries(picket_malloc_shared PRIVATE ${CMAKE_DL_LIBS})
 # Lazy binding could allocate inside a call, and blocks outlive any dlclose.
 target_link_options(picket_malloc_shared PRIVATE LINKER:-z,now LINKER:-z,relro LINKER:-z,nodelete)
+# Reports need the compiler's unwinder, but a program must not have to load it.
+target_link_options(picket_malloc_shared PRIVATE -static-libgcc)
 
 install(TARGETS picket_malloc_shared picket_malloc_static)

@@ -230,6 +230,8 @@ struct thread_context {
     _Atomic size_t taken_slots; /* from slabs, less those given back; may wrap */
     _Atomic size_t taken_bytes; /* the same in bytes */
     _Atomic uint32_t resizes;   /* in place, for a walker to notice */
+    uint64_t guard_draws;       /* for the reports: allocations that might have been guarded */
+    bool unwinding;             /* and whether a stack is being taken */
     picket_fault fault;         /* found in this call, and reported once no lock is held */
 
     _Alignas(CACHE_LINE) thread_context *next;

@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "malloc/libc/process.h"
+#include "malloc/report/report.h"
 
 static _Atomic uint64_t calls;
 
@@ -16,7 +17,9 @@ static thread_context *begin_call(void) {
 void *picket_dispatch_alloc(size_t size, size_t alignment) {
     thread_context *const thread = begin_call();
     void *block = NULL;
-    if (thread != NULL) {
+    if (thread != NULL && is_traced()) {
+        block = picket_traced_alloc(thread, alignment, size);
+    } else if (thread != NULL) {
         block = alignment <= MIN_ALIGNMENT ? picket_instance_alloc(thread, size)
                                            : picket_instance_alloc_aligned(thread, alignment, size);
     }
@@ -32,7 +35,10 @@ void *picket_dispatch_realloc(void *block, size_t size) {
         return picket_dispatch_alloc(size, 1);
     }
     thread_context *const thread = begin_call();
-    void *const resized = thread != NULL ? picket_instance_realloc(thread, block, size) : NULL;
+    void *resized = NULL;
+    if (thread != NULL) {
+        resized = (is_traced() ? picket_traced_realloc : picket_instance_realloc)(thread, block, size);
+    }
     picket_thread_leave(thread);
     if (resized == NULL && size > 0) {
         errno = ENOMEM;
@@ -43,7 +49,7 @@ void *picket_dispatch_realloc(void *block, size_t size) {
 void picket_dispatch_free(void *block) {
     thread_context *const thread = block != NULL ? begin_call() : NULL;
     if (thread != NULL) {
-        picket_instance_free(thread, block);
+        (is_traced() ? picket_traced_free : picket_instance_free)(thread, block);
         picket_thread_leave(thread);
     }
 }
@@ -51,7 +57,7 @@ void picket_dispatch_free(void *block) {
 void picket_dispatch_free_sized(void *block, size_t size, size_t alignment) {
     thread_context *const thread = block != NULL ? begin_call() : NULL;
     if (thread != NULL) {
-        picket_instance_free_sized(thread, block, alignment, size);
+        (is_traced() ? picket_traced_free_sized : picket_instance_free_sized)(thread, block, alignment, size);
         picket_thread_leave(thread);
     }
 }

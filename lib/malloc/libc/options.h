@@ -13,6 +13,9 @@ typedef struct process_options {
     uint64_t memory_limit;
     uint64_t seed;
     uint64_t check_every;
+    uint64_t guard;
+    bool guard_front;
+    bool stacks;
     bool check_at_exit;
     bool check_sizes;
     bool stats;

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "core/port.h"
-#include "core/text.h"
+#include "malloc/report/report.h"
 
 process_options picket_options;
 
@@ -17,6 +17,7 @@ static _Atomic(instance *) process_heap;
 static pthread_mutex_t set_up_lock = PTHREAD_MUTEX_INITIALIZER;
 static bool has_defaults;
 static bool has_read_environment;
+static bool has_started_tracing;
 static picket_fault_handler *fault_handler;
 static void *fault_context;
 
@@ -36,12 +37,7 @@ void picket_process_log(const char *text, size_t length) {
 }
 
 static _Noreturn void report_and_abort(const picket_fault *fault) {
-    char storage[sizeof "picket: \n" + PICKET_FAULT_TEXT_MAX];
-    text_buffer line = {storage, sizeof storage, 0};
-    picket_text_add(&line, "picket: ");
-    line.length += picket_fault_format(fault, storage + line.length, PICKET_FAULT_TEXT_MAX);
-    picket_text_add(&line, "\n");
-    picket_process_log(storage, line.length);
+    picket_print_report(fault);
     abort();
 }
 
@@ -102,6 +98,10 @@ COLD static instance *set_up(void) {
         if (is_first) {
             picket_threads_set_up();
         }
+        if (is_traced() && !has_started_tracing) {
+            has_started_tracing = true;
+            picket_trace_start(heap);
+        }
         RELEASE(process_heap, heap);
     }
     pthread_mutex_unlock(&set_up_lock);
@@ -117,7 +117,7 @@ instance *picket_process_heap(void) {
 }
 
 bool picket_process_is_watched(void) {
-    return picket_options.check_every > 0;
+    return picket_options.check_every > 0 || is_traced();
 }
 
 EXPORTED picket_status picket_malloc_check(picket_fault *fault) {
@@ -141,8 +141,11 @@ void picket_process_check(void) {
 
 /* Takes the seed before the program can install a system-call filter. */
 __attribute__((constructor(101))) static void at_start(void) {
-    set_up();
+    instance *const heap = set_up();
     picket_thread_rewatch();
+    if (heap != NULL && picket_options.stacks) {
+        picket_list_leaks_at_exit(heap);
+    }
 }
 
 /* The heap stays usable: other destructors and threads may still be running. */

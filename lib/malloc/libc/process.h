@@ -39,6 +39,11 @@ HIDDEN size_t picket_dispatch_size(const void *block);
 /* statistics.c */
 HIDDEN void picket_log_statistics(void);
 
+/* Whether calls go through report/trace.c. */
+HOT_INLINE bool is_traced(void) {
+    return UNLIKELY(picket_options.stacks || picket_options.guard > 0);
+}
+
 HOT_INLINE void *process_alloc(size_t size) {
     const intptr_t word = picket_thread_word;
     if (LIKELY(word > 0) && LIKELY(size <= SHORT_REQUEST_MAX)) {
