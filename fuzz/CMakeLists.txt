@@ -5,9 +5,10 @@ set(runner_sources calls.c damage.c diagnosis.c heap_oracles.c heap_subject.c mo
 list(TRANSFORM codec_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/script/)
 list(TRANSFORM runner_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/script/)
 
-add_library(picket_script STATIC ${codec_sources} ${runner_sources} script/hosted.c script/mutate.c)
+add_library(picket_script STATIC ${codec_sources} ${runner_sources} script/hosted.c script/mutate.c
+            script/malloc_oracles.c script/malloc_subject.c script/pages.c)
 target_include_directories(picket_script PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
-target_link_libraries(picket_script PUBLIC picket_heap)
+target_link_libraries(picket_script PUBLIC picket_heap PRIVATE picket_malloc_engine)
 set_target_properties(picket_script PROPERTIES
                       EXCLUDE_FROM_ALL ON
                       PICKET_FREESTANDING_SOURCES "${codec_sources};${runner_sources}")
@@ -21,7 +22,7 @@ set(PICKET_FUZZ_ENGINE -fsanitize=fuzzer CACHE STRING "What links a fuzz target 
 # Only the code under test guides the fuzzer. Its comparisons are not traced: the mutator knows the
 # operands already, and docs/scripts.md gives the cost.
 if(PICKET_BUILD_FUZZERS)
-    foreach(library IN ITEMS picket_core picket_heap)
+    foreach(library IN ITEMS picket_core picket_heap picket_malloc_engine)
         target_compile_options(${library} PRIVATE -fsanitize-coverage=inline-8bit-counters,pc-table)
     endforeach()
 endif()
@@ -30,7 +31,7 @@ add_library(picket_harness OBJECT targets/harness.c)
 target_link_libraries(picket_harness PUBLIC picket_script)
 
 # With the fuzzers off, a target is a plain program that replays its corpus as a test.
-foreach(name IN ITEMS heap_ops heap_misuse heap_damage script_parse)
+foreach(name IN ITEMS heap_ops heap_misuse heap_damage malloc_ops malloc_misuse script_parse)
     add_executable(${name} targets/${name}.c)
     target_link_libraries(${name} PRIVATE picket_harness)
     set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

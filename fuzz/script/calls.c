@@ -93,6 +93,10 @@ static model_block *record(script_run *run, script_id id, const script_request *
     if (!lies_well(run, request) || !make_room(run, request->result, request->size)) {
         return NULL;
     }
+    if (run->engine != NULL && run->engine->slot_bound != NULL) {
+        model_mark_stale(&run->blocks, request->result,
+                         run->engine->slot_bound(request->size, request->alignment));
+    }
     model_block *const block = model_add(&run->blocks, request->result, request->size);
     if (block != NULL) {
         block->id = id;
@@ -105,10 +109,11 @@ static model_block *record(script_run *run, script_id id, const script_request *
     return block;
 }
 
-/* Returns whether there is a block to record. */
+/* Returns whether the call went through, with a block or without. */
 static bool take_result(script_run *run, script_request *request, void *result) {
     run->outcome.pointer = result;
     request->result = (uintptr_t)result;
+    run->requests++;
     if (!run_end_call(run)) {
         if (result != NULL && run->engine != NULL) {
             run_fail(run, SCRIPT_RULE_CONTRACT, 0, 0, "NULL after a fault", "a block was returned");
@@ -118,12 +123,11 @@ static bool take_result(script_run *run, script_request *request, void *result) 
     if (run->engine != NULL && run_is_intact(run)) {
         run->engine->judge_request(run, request);
     }
-    if (result != NULL) {
-        run->just_freed = NULL;
-    }
-    run->outcome.refused = result == NULL;
-    run->totals.refusals += result == NULL;
-    return result != NULL && !run->over;
+    run->just_freed = NULL;
+    const bool frees = request->resized != NULL && request->size == 0;
+    run->outcome.refused = result == NULL && run->reports == 0 && !frees;
+    run->totals.refusals += run->outcome.refused;
+    return !run->over;
 }
 
 static bool is_too_costly(script_run *run, size_t size) {
@@ -163,9 +167,25 @@ static void *call_allocator(script_run *run, const script_op *op) {
     }
 }
 
+/* Gives the bytes that are new to a block their pattern. */
+static void fill(script_run *run, const model_block *block, size_t from) {
+    const bool zeroed =
+        run->op.kind == SCRIPT_CALLOC || (run->engine != NULL && run->engine->gives_zeros);
+    const size_t index = zeroed && !run->unjudged
+                             ? from + pattern_first_nonzero(bytes_of(block) + from, block->size - from)
+                             : block->size;
+    if (index < block->size) {
+        run_fail(run, SCRIPT_RULE_ZEROED, block->address, (ptrdiff_t)index,
+                 "the new bytes read as zero", "byte %zu of %zu is 0x%llx", index, block->size,
+                 (script_llu)bytes_of(block)[index]);
+    } else {
+        pattern_fill(bytes_of(block), block->serial, from, block->size);
+    }
+}
+
 void run_allocate(script_run *run, const script_op *op) {
     script_request request = request_for(op);
-    if (request.invalid && run->engine == NULL) {
+    if (request.invalid && (run->engine == NULL || run->target->is_malloc)) {
         run_skip(run, "the alignment is not a power of two");
         return;
     }
@@ -173,7 +193,7 @@ void run_allocate(script_run *run, const script_op *op) {
         return;
     }
     run_begin_call(run, (run_expectation){0});
-    if (!take_result(run, &request, call_allocator(run, op))) {
+    if (!take_result(run, &request, call_allocator(run, op)) || request.result == 0) {
         if (op->id <= SCRIPT_ID_MAX && !model_set(&run->blocks, op->id, NULL)) {
             run_out_of_memory(run);
         }
@@ -183,21 +203,17 @@ void run_allocate(script_run *run, const script_op *op) {
     if (block == NULL) {
         return;
     }
-    block->alignment_bits = (uint8_t)__builtin_ffsll((long long)request.alignment);
-    if (op->kind == SCRIPT_CALLOC && !run->unjudged) {
-        const size_t index = pattern_first_nonzero(bytes_of(block), block->size);
-        if (index < block->size) {
-            run_fail(run, SCRIPT_RULE_ZEROED, block->address, (ptrdiff_t)index,
-                     "calloc gives zeros", "byte %zu of %zu is 0x%llx", index, block->size,
-                     (script_llu)bytes_of(block)[index]);
-            return;
-        }
-    }
-    pattern_fill(bytes_of(block), block->serial, 0, block->size);
+    fill(run, block, 0);
+}
+
+static void end_life(script_run *run, model_block *block) {
+    model_mark_freed(&run->blocks, block);
+    block->freed_at = run->requests;
 }
 
 static void note_freed(script_run *run, model_block *block) {
-    model_mark_freed(&run->blocks, block);
+    end_life(run, block);
+    run->last_freed_size = block->size;
     run->just_freed = block;
     check_wiped(run, block, 0);
 }
@@ -216,10 +232,11 @@ static void check_resized(script_run *run, const model_block *old, model_block *
     if (block->address == old->address) {
         check_wiped(run, old, block->size + SHRINK_MARGIN);
     } else if (block->address >= old->address + old->size || model_end(block) <= old->address) {
+        run->last_freed_size = old->size;
         check_wiped(run, old, 0);
     }
     if (!run->over) {
-        pattern_fill(bytes_of(block), block->serial, kept, block->size);
+        fill(run, block, kept);
     }
 }
 
@@ -231,20 +248,17 @@ static void resize(script_run *run, const script_op *op, run_expectation expecte
     }
     run_begin_call(run, expected);
     void *const result = run->subject->realloc(run->self, (void *)expected.pointer, request.size);
-    const bool served = take_result(run, &request, result);
-    if (block == NULL) {
+    if (!take_result(run, &request, result) || block == NULL) {
         return;
     }
-    if (served) {
+    if (result != NULL) {
         const model_block old = *block;
-        model_mark_freed(&run->blocks, block);
+        end_life(run, block);
         model_block *const resized = record(run, op->id, &request, old.serial);
         if (resized != NULL) {
             check_resized(run, &old, resized);
         }
-    } else if (run->outcome.refused && request.size == 0 && !run->over) {
-        run->outcome.refused = false;
-        run->totals.refusals--;
+    } else if (request.size == 0) {
         note_freed(run, block);
         if (op->id <= SCRIPT_ID_MAX && !model_set(&run->blocks, op->id, NULL)) {
             run_out_of_memory(run);
@@ -276,7 +290,9 @@ static void release_sized(script_run *run, const script_op *op, run_expectation 
                           model_block *block) {
     const size_t own_size = block != NULL ? block->size : 0;
     const size_t size = op->size == SCRIPT_OWN_SIZE ? own_size : run_size(op->size);
-    if (block != NULL && size != own_size) {
+    const size_t alignment = run->target->is_malloc && op->extra != 0 ? run_size(op->extra) : 1;
+    if (block != NULL && (size != own_size || __builtin_popcountll(alignment) != 1 ||
+                          block->address % alignment != 0)) {
         if (run->target->mode != SCRIPT_MODE_MISUSE ||
             (run->claims & PICKET_CATCHES_WRONG_SIZE) == 0) {
             run_skip(run, "a sized free with the wrong size is not tried here");

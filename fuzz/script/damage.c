@@ -43,7 +43,7 @@ static place place_of(script_run *run, uintptr_t address) {
     if (is_payload) {
         return PLACE_PAYLOAD;
     }
-    const bool in_freed = inside || (in_header && !right->live && header > 1);
+    const bool in_freed = (inside && !left->stale) || (in_header && !right->live && header > 1);
     return in_freed && claims(run, PICKET_CATCHES_WRITE_AFTER_FREE) ? PLACE_PROMISED : PLACE_OTHER;
 }
 
@@ -151,17 +151,32 @@ void run_write(script_run *run, const script_op *op) {
     store(run, byte, value);
 }
 
+bool run_guards_live_block(script_run *run, uintptr_t address) {
+    const model_block *const left = model_at_or_before(&run->blocks, address);
+    const model_block *const right = left != NULL ? left->next : run->blocks.first;
+    return (left != NULL && left->live && address == left->address + left->size) ||
+           (right != NULL && right->live &&
+            right->address - address <= run->engine->checked_before);
+}
+
+/* In freed memory, a link may be updated in a way that carries its damage along. The model follows,
+ * and the walker must still find it. */
 void run_check_damage_stands(script_run *run) {
     if (run->engine == NULL || run->unjudged || run->undo_count > 0) {
         return;
     }
     for (size_t i = 0; i < run->damage_count; i++) {
-        const run_damage *const damage = &run->damage[i];
+        run_damage *const damage = &run->damage[i];
         uint8_t byte = 0;
-        if (!damage->settled && (!script_run_peek(run, (const void *)damage->address, &byte) ||
-                                 byte != damage->written)) {
+        if (damage->settled) {
+            continue;
+        }
+        if (!script_run_peek(run, (const void *)damage->address, &byte) ||
+            (byte != damage->written && run_guards_live_block(run, damage->address))) {
             run_fail(run, SCRIPT_RULE_MISSED, damage->address, 0,
                      "a damaged byte is reported before it is replaced", "it went unreported");
         }
+        damage->original ^= byte ^ damage->written;
+        damage->written = byte;
     }
 }

@@ -7,11 +7,17 @@ enum {
     WORD = 8,
 };
 
+/* Any request may have had an emptied slab cut into slots of another size. */
+static bool is_remembered(const script_run *run, const model_block *freed) {
+    return run->engine == NULL || run->engine->slot_bound == NULL ||
+           (!freed->stale && freed->freed_at == run->requests);
+}
+
 bool run_expect_misuse(script_run *run, uintptr_t pointer, run_expectation *expected) {
     const model_block *const left = model_at_or_before(&run->blocks, pointer);
     const bool is_interior = left != NULL && left->live && pointer < model_end(left);
     if (left != NULL && left->address == pointer) {
-        expected->kinds = DOUBLE_FREE;
+        expected->kinds = is_remembered(run, left) ? DOUBLE_FREE : DOUBLE_FREE | INVALID_POINTER;
     } else if (run->engine == NULL) {
         const bool on_stack = pointer - (uintptr_t)run->outside < sizeof run->outside;
         expected->kinds = is_interior || on_stack ? INVALID_POINTER : 0;
@@ -27,14 +33,22 @@ bool run_expect_misuse(script_run *run, uintptr_t pointer, run_expectation *expe
     return expected->kinds != 0 && (run->claims & claim) != 0;
 }
 
+/* With its own header broken, a block is found from the one before, which may be broken too. */
+static bool is_hidden_by_damage(const script_run *run, const model_block *block) {
+    const size_t header = run->engine->checked_before;
+    return block != NULL && header > 1 && (run->damage_count > 1 || run->wounded) &&
+           run_damage_in(run, block->address - header, block->address) != NULL;
+}
+
 static bool names_bad_argument(const script_run *run, const picket_fault *fault) {
     const run_expectation *const expected = &run->expected;
     unsigned kinds = expected->kinds;
-    if ((kinds & (DOUBLE_FREE | INVALID_POINTER)) != 0 && !run_is_intact(run)) {
-        kinds = DOUBLE_FREE | INVALID_POINTER; /* damage may hide which it is */
+    if (((kinds & (DOUBLE_FREE | INVALID_POINTER)) != 0 && !run_is_intact(run)) ||
+        is_hidden_by_damage(run, expected->block)) {
+        kinds |= DOUBLE_FREE | INVALID_POINTER; /* damage may hide which it is */
     }
     return (kinds >> fault->kind & 1) != 0 && (uintptr_t)fault->block == expected->pointer &&
-           fault->offset == 0 && (expected->block == NULL || fault->size == expected->block->size);
+           fault->offset == 0 && (fault->kind != PICKET_WRONG_SIZE || fault->size == expected->block->size);
 }
 
 /* Whether the kind and the block are the right ones for that damaged byte. */
@@ -66,6 +80,9 @@ static size_t damaged_in_word(const script_run *run, uintptr_t address) {
 static bool names_damage(script_run *run, const picket_fault *fault) {
     const uintptr_t address = (uintptr_t)fault->block + (uintptr_t)fault->offset;
     const size_t count = damaged_in_word(run, address);
+    if (count == 0 && run->damage_count > 1 && fault->rule == PICKET_RULE_LINK) {
+        return true; /* the link's other end is damaged, and so is the header that would show it */
+    }
     if (count != 1 || run->wounded) {
         return count > 0;
     }
@@ -134,18 +151,10 @@ static bool is_own_damage(const script_run *run, const picket_fault *fault) {
            address < block->address + block->size + run->engine->checked_after(block->size);
 }
 
-static bool guards_live_block(script_run *run, uintptr_t address) {
-    const model_block *const left = model_at_or_before(&run->blocks, address);
-    const model_block *const right = left != NULL ? left->next : run->blocks.first;
-    return (left != NULL && left->live && address == left->address + left->size) ||
-           (right != NULL && right->live &&
-            right->address - address <= run->engine->checked_before);
-}
-
 static void settle_damage(script_run *run) {
     run->wounded = true;
     for (size_t i = 0; i < run->damage_count; i++) {
-        run->damage[i].settled |= !guards_live_block(run, run->damage[i].address);
+        run->damage[i].settled |= !run_guards_live_block(run, run->damage[i].address);
     }
 }
 
@@ -157,6 +166,7 @@ void run_on_fault(const picket_fault *fault, void *context) {
     }
     fault = fault != NULL ? fault : &unnamed;
     run->reports++;
+    run->reported = fault->kind;
     judge_report(run, fault, SCRIPT_RULE_FALSE_ALARM);
     if (run->engine == NULL || run->over) {
         return;
@@ -196,9 +206,11 @@ bool run_end_call(script_run *run) {
                  damage != NULL ? (ptrdiff_t)(damage->address - expected->pointer) : 0, text,
                  "the call went through");
     }
+    const bool passed_over = run->reports > 0 && run->reported == PICKET_WRITE_AFTER_FREE &&
+                             run->engine != NULL && run->engine->passes_freed_damage;
     run->expected = (run_expectation){0};
     run->walker_passed = false;
-    return run->reports == 0 && !run->over;
+    return (run->reports == 0 || passed_over) && !run->over;
 }
 
 void run_judge_walk(script_run *run, picket_status status, const picket_fault *fault,

@@ -89,37 +89,26 @@ void heap_judge_largest(script_run *run, bool any_fits, size_t largest) {
                      largest_gap(run, NULL), any_fits ? largest + HEAP_HEADER : 0);
 }
 
-static bool statistic_is(script_run *run, const char *name, size_t expected, size_t seen) {
-    return expected == seen || run_expect_equal(run, SCRIPT_RULE_STATISTICS, name, expected, seen);
-}
-
-static void statistic_within(script_run *run, const char *name, size_t most, size_t seen) {
-    if (seen > most) {
-        run_fail(run, SCRIPT_RULE_STATISTICS, 0, 0, "a statistic within its bound",
-                 "%s is %zu, above %zu", name, seen, most);
-    }
-}
-
 void heap_audit(script_run *run) {
     const heap_state *const state = run->state;
     const picket_heap_options *const options = &state->options;
     const picket_heap_stats stats = picket_heap_get_stats(state->heap);
-    statistic_is(run, "live_blocks", run->blocks.live_blocks, stats.live_blocks);
-    statistic_is(run, "requested_bytes", run->blocks.live_bytes, stats.requested_bytes);
-    statistic_is(run, "retired_bytes", 0, stats.retired_bytes);
-    statistic_is(run, "used, held and free bytes", end_of_blocks(run) - run->first_header,
+    run_statistic_is(run, "live_blocks", run->blocks.live_blocks, stats.live_blocks);
+    run_statistic_is(run, "requested_bytes", run->blocks.live_bytes, stats.requested_bytes);
+    run_statistic_is(run, "retired_bytes", 0, stats.retired_bytes);
+    run_statistic_is(run, "used, held and free bytes", end_of_blocks(run) - run->first_header,
                  stats.used_bytes + stats.held_bytes + stats.free_bytes);
-    statistic_is(run, "region_bytes", end_of_blocks(run) - run->first_header + stats.overhead_bytes,
+    run_statistic_is(run, "region_bytes", end_of_blocks(run) - run->first_header + stats.overhead_bytes,
                  stats.region_bytes);
-    statistic_within(run, "region_bytes", run->region.size, stats.region_bytes);
-    statistic_within(run, "high_water", stats.region_bytes, stats.high_water);
+    run_statistic_within(run, "region_bytes", run->region.size, stats.region_bytes);
+    run_statistic_within(run, "high_water", stats.region_bytes, stats.high_water);
     if (options->no_quarantine || options->quarantine_blocks > 0) {
-        statistic_within(run, "held_blocks",
+        run_statistic_within(run, "held_blocks",
                          options->no_quarantine ? 0 : options->quarantine_blocks,
                          stats.held_blocks);
     }
-    if (options->quarantine_bytes > 0 && stats.held_blocks > 1) {
-        statistic_within(run, "held_bytes", options->quarantine_bytes, stats.held_bytes);
+    if (options->quarantine_bytes > 0) {
+        run_statistic_within(run, "held_bytes", options->quarantine_bytes + (size_t)heap_span(run->last_freed_size), stats.held_bytes);
     }
 }
 
@@ -193,11 +182,11 @@ void heap_iterate(script_run *run, size_t limit) {
         run_expect_equal(run, SCRIPT_RULE_ITERATION, "bytes visited",
                          end_of_blocks(run) - run->first_header,
                          progress.next_header - run->first_header);
-        statistic_is(run, "live_blocks", progress.blocks[PICKET_BLOCK_LIVE], stats.live_blocks);
-        statistic_is(run, "used_bytes", progress.bytes[PICKET_BLOCK_LIVE], stats.used_bytes);
-        statistic_is(run, "held_blocks", progress.blocks[PICKET_BLOCK_HELD], stats.held_blocks);
-        statistic_is(run, "held_bytes", progress.bytes[PICKET_BLOCK_HELD], stats.held_bytes);
-        statistic_is(run, "free_blocks", progress.blocks[PICKET_BLOCK_FREE], stats.free_blocks);
-        statistic_is(run, "free_bytes", progress.bytes[PICKET_BLOCK_FREE], stats.free_bytes);
+        run_statistic_is(run, "live_blocks", progress.blocks[PICKET_BLOCK_LIVE], stats.live_blocks);
+        run_statistic_is(run, "used_bytes", progress.bytes[PICKET_BLOCK_LIVE], stats.used_bytes);
+        run_statistic_is(run, "held_blocks", progress.blocks[PICKET_BLOCK_HELD], stats.held_blocks);
+        run_statistic_is(run, "held_bytes", progress.bytes[PICKET_BLOCK_HELD], stats.held_bytes);
+        run_statistic_is(run, "free_blocks", progress.blocks[PICKET_BLOCK_FREE], stats.free_blocks);
+        run_statistic_is(run, "free_bytes", progress.bytes[PICKET_BLOCK_FREE], stats.free_bytes);
     }
 }

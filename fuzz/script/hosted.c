@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "script/heap_subject.h"
+#include "script/malloc_subject.h"
 
 enum { MAPPED_FROM = 1 << 20, ALIGNMENT = 16 };
 
@@ -30,9 +31,11 @@ static void release(void *context, void *memory, size_t size) {
 const script_memory script_hosted_memory = {obtain, release, NULL};
 
 script_run_options script_hosted_options(script_target target, const picket_subject *subject) {
+    const picket_subject *const own =
+        script_targets[target].is_malloc ? &script_malloc_subject : &script_heap_subject;
     return (script_run_options){
         .memory = &script_hosted_memory,
-        .subject = subject != NULL ? subject : &script_heap_subject,
+        .subject = subject != NULL ? subject : own,
         .reserve = SIZE_MAX / 4 > PICKET_HEAP_MAX_REGION ? PICKET_HEAP_MAX_REGION : SIZE_MAX / 4,
         .walk_stride = script_targets[target].max_region > 0 ? 1 : 0,
     };

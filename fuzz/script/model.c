@@ -109,6 +109,13 @@ void model_mark_freed(model *heap, model_block *block) {
     heap->live_bytes -= block->size;
 }
 
+void model_mark_stale(model *heap, uintptr_t address, size_t size) {
+    for (model_block *block = model_reaching(heap, address);
+         block != NULL && block->address < address + size; block = block->next) {
+        block->stale = true;
+    }
+}
+
 void model_forget(model *heap, model_block *freed) {
     splay(heap->root, freed->address);
     heap->root = freed->children[1];

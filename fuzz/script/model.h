@@ -12,10 +12,11 @@ typedef struct model_block {
     struct model_block *prev;
     struct model_block *next;
     uint32_t serial; /* tells it from other blocks, and keys its contents */
+    uint32_t freed_at; /* how many requests had been made when it was freed */
     script_id id;
-    uint8_t alignment_bits; /* one more than the exponent that was requested; 0 if none was */
     bool live;
     bool overwritten; /* by the script, so its contents are not the pattern */
+    bool stale;       /* its memory has gone back to the system, or to another use */
 } model_block;
 
 typedef struct model_variable {
@@ -56,6 +57,7 @@ model_block *model_reaching(model *heap, uintptr_t address);
 /* Adds a live block where no record lies. Returns NULL when memory runs out. */
 model_block *model_add(model *heap, uintptr_t address, size_t size);
 void model_mark_freed(model *heap, model_block *block);
+void model_mark_stale(model *heap, uintptr_t address, size_t size);
 void model_forget(model *heap, model_block *freed);
 
 /* An unset variable is all zeros. `block` may be NULL. Setting fails when memory runs out. */

@@ -294,7 +294,7 @@ static uint64_t some_value(mutator *m, script_setting setting) {
     switch (setting) {
     case SCRIPT_SET_REGION:
         if (m->target->is_malloc) {
-            return chance(m, 70) ? 0 : scaled(m, 1 << 21);
+            return chance(m, 85) ? 0 : (256 << 10) + scaled(m, 1 << 22);
         }
         if (m->subject->engine == NULL) {
             return 1024 + scaled(m, 1 << 17);
@@ -308,7 +308,24 @@ static uint64_t some_value(mutator *m, script_setting setting) {
     case SCRIPT_SET_LISTS:
         return chance(m, 50) ? 1 + below(m, 4) : scaled(m, 420);
     case SCRIPT_SET_QUARANTINE_BLOCKS:
-        return 1 + scaled(m, 8);
+    case SCRIPT_SET_SLAB_SLOTS:
+    case SCRIPT_SET_QUEUE_SLOTS:
+    case SCRIPT_SET_SEGMENT_UNITS:
+    case SCRIPT_SET_BUCKETS:
+    case SCRIPT_SET_RECHECK_PERIOD:
+    case SCRIPT_SET_KEPT_RANGES:
+    case SCRIPT_SET_MAPPING_BUDGET:
+    case SCRIPT_SET_GUARD_EVERY:
+        return 1 + scaled(m, 12);
+    case SCRIPT_SET_PAGE:
+        return UINT64_C(4096) << 2 * below(m, 3);
+    case SCRIPT_SET_SMALL_LIMIT:
+        return 100 + scaled(m, 1 << 16);
+    case SCRIPT_SET_IDLE_LIMIT:
+    case SCRIPT_SET_HUGE_AFTER:
+        return 1 + scaled(m, 1 << 19);
+    case SCRIPT_SET_MEMORY_LIMIT:
+        return (1 + scaled(m, 32)) << 16;
     default:
         return max == 1 ? 1 : scaled(m, max < 190 ? max : 190);
     }
@@ -324,12 +341,23 @@ static void change_setting(mutator *m) {
         *value != 0 && setting != SCRIPT_SET_REGION && chance(m, 50) ? 0 : some_value(m, setting);
 }
 
+/* Small limits bring rare paths near. The other settings mostly take paths away. */
+static unsigned percent_set(script_setting setting) {
+    if (setting == SCRIPT_SET_REGION) {
+        return 100;
+    }
+    if (setting >= SCRIPT_SET_SLAB_SLOTS && setting <= SCRIPT_SET_IDLE_LIMIT) {
+        return 70;
+    }
+    return setting >= SCRIPT_SET_PAGE ? 15 : 25;
+}
+
 static void start_afresh(mutator *m) {
     script *const list = m->list;
     list->count = 0;
     seek(m, 0);
     for (script_setting each = 0; each < SCRIPT_SETTING_COUNT; each++) {
-        const bool set = each == SCRIPT_SET_REGION || chance(m, m->target->is_malloc ? 70 : 25);
+        const bool set = (m->target->settings >> each & 1) != 0 && chance(m, percent_set(each));
         list->header.settings[each] = set ? some_value(m, each) : 0;
     }
     insert_random(m, 4 + below(m, 40));

@@ -23,6 +23,13 @@ typedef struct script_engine {
     size_t checked_before; /* bytes before a block in which a change is promised to be seen */
     /* How far past a block's requested size the checks of its own free reach. */
     size_t (*checked_after)(size_t size);
+    /* For an allocator that cuts freed memory into slots anew, the most that a block's may take.
+     * Otherwise NULL. */
+    size_t (*slot_bound)(size_t size, size_t alignment);
+    /* For a subject with memory of its own. */
+    bool (*can_touch)(const script_run *run, uintptr_t address, size_t size);
+    bool gives_zeros;         /* in every new byte, not only from calloc */
+    bool passes_freed_damage; /* a free that meets a write after free still frees its block */
 
     /* Carries out an operation that the subject table has no call for. */
     void (*perform)(script_run *run, const script_op *op);
@@ -74,7 +81,9 @@ struct script_run {
     model blocks;
     uint32_t last_serial;
     const model_block *just_freed; /* by the last free, if no request has come since */
-    uint32_t thread;
+    size_t last_freed_size;
+    uint32_t requests;
+    script_op op; /* in progress */
 
     script_verdict verdict;
     script_outcome outcome;
@@ -86,6 +95,7 @@ struct script_run {
 
     run_expectation expected;
     size_t reports; /* by the call in progress */
+    picket_status reported; /* the kind of the last of them */
     bool read_only; /* the call in progress changes nothing, even on a fault */
     size_t writes;  /* of damage, and undoings of it */
     run_damage damage[RUN_MAX_DAMAGE];
@@ -130,6 +140,8 @@ void run_fail_on_report(script_run *run, script_rule rule, const char *expected,
 void run_out_of_memory(script_run *run);
 bool run_expect_equal(script_run *run, script_rule rule, const char *what, size_t expected,
                       size_t seen);
+void run_statistic_is(script_run *run, const char *name, size_t expected, size_t seen);
+void run_statistic_within(script_run *run, const char *name, size_t most, size_t seen);
 
 /* runner.c. Counts a request to the memory source, and says whether it is to fail. */
 bool run_source_fails(script_run *run);
@@ -145,6 +157,7 @@ uintptr_t run_resolve(script_run *run, const script_op *op);
 void run_write(script_run *run, const script_op *op);
 void run_undo_damage(script_run *run);
 void run_check_damage_stands(script_run *run);
+bool run_guards_live_block(script_run *run, uintptr_t address);
 const run_damage *run_damage_in(const script_run *run, uintptr_t from, uintptr_t to);
 
 /* diagnosis.c. A call stands between begin and end; the latter says whether the call went through.

@@ -209,7 +209,7 @@ bool script_run_step(script_run *run, const script_op *op) {
         return false;
     }
     run->totals.steps++;
-    run->thread = op->thread;
+    run->op = *op;
     begin_step(run);
     if (script_carries_out(run->header.target, run->subject, op->kind)) {
         perform(run, op);
@@ -263,7 +263,7 @@ static void check_merged(script_run *run) {
 bool script_run_finish(script_run *run) {
     if (!run->over) {
         run->totals.steps++;
-        run->thread = 0;
+        run->op = (script_op){.kind = SCRIPT_FREE};
         begin_step(run);
         run_undo_damage(run);
         for (model_block *block = run->blocks.first; block != NULL && !run->over;
@@ -314,7 +314,10 @@ bool run_source_fails(script_run *run) {
 }
 
 bool run_can_touch(const script_run *run, uintptr_t address, size_t size) {
-    return run->subject->own_memory || region_holds(&run->region, address, size);
+    if (!run->subject->own_memory) {
+        return region_holds(&run->region, address, size);
+    }
+    return run->engine == NULL || run->engine->can_touch(run, address, size);
 }
 
 const script_verdict *script_run_verdict(const script_run *run) {

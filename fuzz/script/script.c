@@ -55,6 +55,21 @@ const script_setting_info script_settings[SCRIPT_SETTING_COUNT] = {
     [SCRIPT_SET_QUARANTINE_BLOCKS] = {"quarantine_blocks", UINT32_MAX, {0}},
     [SCRIPT_SET_QUARANTINE_BYTES] = {"quarantine_bytes", UINT32_MAX, {0}},
     [SCRIPT_SET_LOCKS] = {"locks", 1, {"off", "on"}},
+    [SCRIPT_SET_PAGE] = {"page", 64 << 10, {0}},
+    [SCRIPT_SET_SMALL_LIMIT] = {"small_limit", (128 << 10) - 2, {0}},
+    [SCRIPT_SET_SLAB_SLOTS] = {"slab_slots", UINT16_MAX, {0}},
+    [SCRIPT_SET_QUEUE_SLOTS] = {"queue_slots", 256, {0}},
+    [SCRIPT_SET_SEGMENT_UNITS] = {"segment_units", 64, {0}},
+    [SCRIPT_SET_BUCKETS] = {"buckets", UINT16_MAX, {0}},
+    [SCRIPT_SET_RECHECK_PERIOD] = {"recheck_period", UINT16_MAX, {0}},
+    [SCRIPT_SET_KEPT_RANGES] = {"kept_ranges", UINT16_MAX, {0}},
+    [SCRIPT_SET_IDLE_LIMIT] = {"idle_limit", UINT32_MAX, {0}},
+    [SCRIPT_SET_MAPPING_BUDGET] = {"mapping_budget", UINT16_MAX, {0}},
+    [SCRIPT_SET_HUGE_AFTER] = {"huge_after", UINT32_MAX, {0}},
+    [SCRIPT_SET_MEMORY_LIMIT] = {"memory_limit", UINT64_C(1) << 40, {0}},
+    [SCRIPT_SET_NO_LIGHT_GUARDS] = {"guards", 1, {"light", "protect"}},
+    [SCRIPT_SET_NO_SIZE_CHECK] = {"size_check", 1, {"on", "off"}},
+    [SCRIPT_SET_GUARD_EVERY] = {"guard_every", UINT32_MAX, {0}},
 };
 
 #define KIND(name) (UINT32_C(1) << SCRIPT_##name)
@@ -69,7 +84,7 @@ const script_setting_info script_settings[SCRIPT_SETTING_COUNT] = {
 #define SETTING(name) (UINT32_C(1) << SCRIPT_SET_##name)
 #define COMMON_SETTINGS (SETTING(REGION) | SETTING(SECRET))
 #define HEAP_SETTINGS ((SETTING(LOCKS) << 1) - 1)
-#define MALLOC_SETTINGS COMMON_SETTINGS
+#define MALLOC_SETTINGS (COMMON_SETTINGS | ((SETTING(GUARD_EVERY) << 1) - SETTING(PAGE)))
 
 enum { HEAP_BOUND = 128 << 10, MALLOC_BOUND = 16 << 20, CUSTOM_BOUND = 128 << 20 };
 

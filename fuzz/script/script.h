@@ -1,6 +1,6 @@
 /* A script is a header and a list of operations. docs/scripts.md describes its forms.
  *
- * Nothing in this folder does I/O or calls libc, apart from hosted.c and the malloc subject. The
+ * Nothing in this folder does I/O or calls libc, apart from hosted.c, pages.c and the malloc subject. The
  * compiler may call memcpy, memmove, memset and memcmp. */
 #ifndef PICKET_SCRIPT_SCRIPT_H
 #define PICKET_SCRIPT_SCRIPT_H
@@ -92,6 +92,23 @@ typedef enum script_setting {
     SCRIPT_SET_QUARANTINE_BLOCKS,
     SCRIPT_SET_QUARANTINE_BYTES,
     SCRIPT_SET_LOCKS,
+
+    /* The process allocator's, mostly the limits in its instance_config. */
+    SCRIPT_SET_PAGE,
+    SCRIPT_SET_SMALL_LIMIT,
+    SCRIPT_SET_SLAB_SLOTS,
+    SCRIPT_SET_QUEUE_SLOTS,
+    SCRIPT_SET_SEGMENT_UNITS,
+    SCRIPT_SET_BUCKETS,
+    SCRIPT_SET_RECHECK_PERIOD,
+    SCRIPT_SET_KEPT_RANGES,
+    SCRIPT_SET_IDLE_LIMIT,
+    SCRIPT_SET_MAPPING_BUDGET,
+    SCRIPT_SET_HUGE_AFTER,
+    SCRIPT_SET_MEMORY_LIMIT,
+    SCRIPT_SET_NO_LIGHT_GUARDS, /* as on a kernel before 6.13 */
+    SCRIPT_SET_NO_SIZE_CHECK,
+    SCRIPT_SET_GUARD_EVERY, /* one allocation in this many lies against a guard page */
     SCRIPT_SETTING_COUNT
 } script_setting;
 

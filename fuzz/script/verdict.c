@@ -74,3 +74,15 @@ bool run_expect_equal(script_run *run, script_rule rule, const char *what, size_
     }
     return expected == seen;
 }
+
+void run_statistic_is(script_run *run, const char *name, size_t expected, size_t seen) {
+    run_expect_equal(run, SCRIPT_RULE_STATISTICS, name, expected, seen);
+}
+
+void run_statistic_within(script_run *run, const char *name, size_t most, size_t seen) {
+    if (seen > most) {
+        char text[sizeof run->verdict.expected];
+        script_print(text, sizeof text, "%s: at most %zu", name, most);
+        run_fail(run, SCRIPT_RULE_STATISTICS, 0, 0, text, "%zu", seen);
+    }
+}

@@ -1,0 +1,35 @@
+/* What the process allocator's subject shares with its oracles. */
+#ifndef PICKET_SCRIPT_MALLOC_STATE_H
+#define PICKET_SCRIPT_MALLOC_STATE_H
+
+#include "script/malloc_subject.h"
+#include "script/pages.h"
+
+/* Thread numbers that differ by a multiple of this share a context. */
+enum { MALLOC_THREADS = 256 };
+
+typedef struct malloc_state {
+    instance *heap;
+    script_run *run;
+    instance_config config;
+    script_pages pages;
+
+    thread_context *threads[MALLOC_THREADS];
+    size_t thread_count;
+    size_t peak_threads;
+    thread_context *caller; /* of the latest call */
+    thread_context *freer;  /* of run->just_freed */
+
+    size_t allocations;
+    picket_status reported; /* by the call in progress */
+    void *foreign_block;
+} malloc_state;
+
+/* malloc_oracles.c */
+void malloc_judge_request(script_run *run, const script_request *request);
+void malloc_judge_trim(script_run *run);
+void malloc_audit(script_run *run);
+void malloc_iterate(script_run *run, size_t limit);
+void malloc_finish(script_run *run);
+
+#endif

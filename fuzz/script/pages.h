@@ -1,0 +1,32 @@
+/* A page source for the process allocator that is bounded, repeatable, and fails on request. It
+ * hands out pages of one reservation, lowest first, and really protects those that it should. */
+#ifndef PICKET_SCRIPT_PAGES_H
+#define PICKET_SCRIPT_PAGES_H
+
+#include "malloc/instance.h"
+#include "script/run.h"
+
+typedef struct script_pages {
+    script_run *run;
+    void *reservation;
+    size_t reservation_size;
+    uint8_t *base;
+    uint8_t *states; /* one for each page */
+    size_t count;
+    size_t page_size;
+    size_t lowest_unmapped; /* no page below this index is unmapped */
+    size_t mapped_bytes;
+    size_t limit;      /* on the mapped bytes */
+    bool kept_unwanted; /* an unmap or a discard has been refused */
+} script_pages;
+
+/* Its calls take the script_pages as their context. */
+extern const page_source script_page_source;
+
+/* Returns false if the address space is refused. */
+bool pages_open(script_pages *pages, script_run *run, size_t page_size, uint64_t limit);
+void pages_close(script_pages *pages);
+
+bool pages_accessible(const script_pages *pages, uintptr_t address, size_t size);
+
+#endif
