@@ -33,7 +33,7 @@ static void *alloc_small(thread_context *thread, size_class class_id, size_t siz
             const slab_view *const view = view_at(thread->heap, entry.slot);
             const size_t index = (size_t)(entry.state - view->states);
             if ((state & STATE_UNTOUCHED) != 0 || picket_is_wiped(entry.slot, ring->slot_size) ||
-                picket_inspect_freed(view, index, &thread->fault)) {
+                picket_inspect_slot(view, index, &thread->fault)) {
                 return hand_out(thread, ring, entry, size);
             }
             picket_retire(view, index);

@@ -75,7 +75,7 @@ static bool check_slots(walk *state, const slab *owned) {
             free_count++;
             if (!require(state, (owned->free_stripes >> (index >> owned->stripe_shift) & 1) != 0,
                          PICKET_RULE_STATE, slot) ||
-                !picket_inspect_freed(view, index, &state->fault)) {
+                !picket_inspect_slot(view, index, &state->fault)) {
                 return false;
             }
         } else if (word != STATE_RETIRED) {

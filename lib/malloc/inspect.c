@@ -54,7 +54,7 @@ RACY size_t peek_nonzero(const unsigned char *slot, size_t slot_size) {
     return slot_size;
 }
 
-bool picket_inspect_freed(const slab_view *view, size_t index, picket_fault *fault) {
+bool picket_inspect_slot(const slab_view *view, size_t index, picket_fault *fault) {
     const unsigned char *const slot = slot_at(view, index);
     const size_t offset = peek_nonzero(slot, view->slot_size);
     if (offset == view->slot_size || (offset == view->slot_size - 1 && next_is_live(view, index))) {
@@ -101,7 +101,7 @@ bool picket_inspect_queue(const instance *heap, const queue *ring, uint32_t from
         const slab_view *const view = view_at(heap, entry.slot);
         picket_fault seen;
         if (view->span != 0 && LOAD(*entry.state) == ring->mark &&
-            !picket_inspect_freed(view, (size_t)(entry.state - view->states), &seen) &&
+            !picket_inspect_slot(view, (size_t)(entry.state - view->states), &seen) &&
             is_still_queued(ring, position)) {
             *fault = seen;
             return false;

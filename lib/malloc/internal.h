@@ -34,7 +34,7 @@ HIDDEN picket_fault picket_damage(picket_status kind, const void *block, size_t 
  */
 HIDDEN bool picket_inspect_live(uint64_t key, const slab_view *view, size_t index, uint16_t slack,
                                 picket_fault *fault);
-HIDDEN bool picket_inspect_freed(const slab_view *view, size_t index, picket_fault *fault);
+HIDDEN bool picket_inspect_slot(const slab_view *view, size_t index, picket_fault *fault);
 /* The same for memory that is in no slot now. */
 HIDDEN bool picket_inspect_unused(const slab_view *view, const unsigned char *start, size_t length,
                                   picket_fault *fault);
@@ -45,8 +45,8 @@ HIDDEN void picket_retire(const slab_view *view, size_t index);
 
 /* pool.c */
 /* An unformatted slab: its segment, unit count, dirty bytes and first view's states are set. */
-HIDDEN slab *picket_pool_take(instance *heap, unsigned unit_count, size_t slot_count,
-                              picket_fault *fault);
+HIDDEN slab *picket_units_take(instance *heap, unsigned unit_count, size_t slot_count,
+                               picket_fault *fault);
 HIDDEN void picket_pool_give(instance *heap, slab *empty);
 HIDDEN void picket_pool_recheck(instance *heap, picket_fault *fault);
 /* Discards idle units until at most `keep` bytes are left. */

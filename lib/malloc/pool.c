@@ -155,8 +155,8 @@ static void give_states(segment *home, const state_word *states, size_t slot_cou
         ~bit_run(offset % STATE_SHELF_BYTES / STATE_GRAIN_BYTES, grains_for(slot_count));
 }
 
-slab *picket_pool_take(instance *heap, unsigned unit_count, size_t slot_count,
-                       picket_fault *fault) {
+slab *picket_units_take(instance *heap, unsigned unit_count, size_t slot_count,
+                        picket_fault *fault) {
     if (fault->kind != PICKET_OK || !picket_charge(heap, (size_t)unit_count * UNIT_BYTES)) {
         return NULL;
     }

@@ -48,7 +48,7 @@ static slab *make_slab(thread_context *thread, size_class class_id) {
     }
     const size_t count = smaller((bytes - lead) / slot_size, thread->heap->config.slab_slots);
     const unsigned units = (unsigned)(round_up(lead + count * slot_size, UNIT_BYTES) / UNIT_BYTES);
-    slab *const made = picket_pool_take(thread->heap, units, count, &thread->fault);
+    slab *const made = picket_units_take(thread->heap, units, count, &thread->fault);
     if (made == NULL) {
         return NULL;
     }
@@ -229,7 +229,7 @@ static bool recheck_stripe(slab *owned, unsigned stripe, picket_fault *fault) {
          index++) {
         if (LOAD(view->states[index]) == STATE_FREE &&
             !picket_is_wiped(slot_at(view, index), view->slot_size) &&
-            !picket_inspect_freed(view, index, fault)) {
+            !picket_inspect_slot(view, index, fault)) {
             picket_retire(view, index);
             owned->free_count--;
             add_room(set_of(owned), SIZE_MAX);
