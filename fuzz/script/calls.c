@@ -171,9 +171,10 @@ static void *call_allocator(script_run *run, const script_op *op) {
 static void fill(script_run *run, const model_block *block, size_t from) {
     const bool zeroed =
         run->op.kind == SCRIPT_CALLOC || (run->engine != NULL && run->engine->gives_zeros);
-    const size_t index = zeroed && !run->unjudged
-                             ? from + pattern_first_nonzero(bytes_of(block) + from, block->size - from)
-                             : block->size;
+    const size_t index =
+        zeroed && !run->unjudged
+            ? from + pattern_first_nonzero(bytes_of(block) + from, block->size - from)
+            : block->size;
     if (index < block->size) {
         run_fail(run, SCRIPT_RULE_ZEROED, block->address, (ptrdiff_t)index,
                  "the new bytes read as zero", "byte %zu of %zu is 0x%llx", index, block->size,

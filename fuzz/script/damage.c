@@ -59,8 +59,8 @@ static bool track(script_run *run, uintptr_t address, uint8_t before, uint8_t af
         return true;
     }
     run_damage *const damage = &run->damage[known - run->damage];
-    if (damage->settled) {
-        return false;
+    if (run->wounded) {
+        return false; /* the heap has been rebuilt around this byte, so it cannot be put back */
     }
     damage->written = after;
     if (after == damage->original) {

@@ -21,7 +21,7 @@ bool run_expect_misuse(script_run *run, uintptr_t pointer, run_expectation *expe
     } else if (run->engine == NULL) {
         const bool on_stack = pointer - (uintptr_t)run->outside < sizeof run->outside;
         expected->kinds = is_interior || on_stack ? INVALID_POINTER : 0;
-    } else if (is_interior || pointer % run->subject->alignment != 0 ||
+    } else if ((is_interior && !run->recycled) || pointer % run->subject->alignment != 0 ||
                (!run->subject->own_memory && !region_holds(&run->region, pointer, 1))) {
         expected->kinds = INVALID_POINTER;
     } else {
@@ -48,7 +48,8 @@ static bool names_bad_argument(const script_run *run, const picket_fault *fault)
         kinds |= DOUBLE_FREE | INVALID_POINTER; /* damage may hide which it is */
     }
     return (kinds >> fault->kind & 1) != 0 && (uintptr_t)fault->block == expected->pointer &&
-           fault->offset == 0 && (fault->kind != PICKET_WRONG_SIZE || fault->size == expected->block->size);
+           fault->offset == 0 &&
+           (fault->kind != PICKET_WRONG_SIZE || fault->size == expected->block->size);
 }
 
 /* Whether the kind and the block are the right ones for that damaged byte. */

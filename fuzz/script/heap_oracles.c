@@ -77,7 +77,8 @@ void heap_judge_request(script_run *run, const script_request *request) {
     if (request->result == 0) {
         judge_refusal(run, request, span);
     } else if (run->just_freed != NULL && request->result == run->just_freed->address &&
-               !state->options.no_quarantine && span <= largest_gap(run, run->just_freed)) {
+               !state->options.no_quarantine && !run->source_refused &&
+               span <= largest_gap(run, run->just_freed)) {
         run_fail(run, SCRIPT_RULE_REUSE, request->result, 0,
                  "other memory is used before the block just freed",
                  "a request for %zu bytes got that block", request->size);
@@ -97,18 +98,21 @@ void heap_audit(script_run *run) {
     run_statistic_is(run, "requested_bytes", run->blocks.live_bytes, stats.requested_bytes);
     run_statistic_is(run, "retired_bytes", 0, stats.retired_bytes);
     run_statistic_is(run, "used, held and free bytes", end_of_blocks(run) - run->first_header,
-                 stats.used_bytes + stats.held_bytes + stats.free_bytes);
-    run_statistic_is(run, "region_bytes", end_of_blocks(run) - run->first_header + stats.overhead_bytes,
-                 stats.region_bytes);
+                     stats.used_bytes + stats.held_bytes + stats.free_bytes);
+    run_statistic_is(run, "region_bytes",
+                     end_of_blocks(run) - run->first_header + stats.overhead_bytes,
+                     stats.region_bytes);
     run_statistic_within(run, "region_bytes", run->region.size, stats.region_bytes);
     run_statistic_within(run, "high_water", stats.region_bytes, stats.high_water);
     if (options->no_quarantine || options->quarantine_blocks > 0) {
         run_statistic_within(run, "held_blocks",
-                         options->no_quarantine ? 0 : options->quarantine_blocks,
-                         stats.held_blocks);
+                             options->no_quarantine ? 0 : options->quarantine_blocks,
+                             stats.held_blocks);
     }
     if (options->quarantine_bytes > 0) {
-        run_statistic_within(run, "held_bytes", options->quarantine_bytes + (size_t)heap_span(run->last_freed_size), stats.held_bytes);
+        run_statistic_within(run, "held_bytes",
+                             options->quarantine_bytes + (size_t)heap_span(run->last_freed_size),
+                             stats.held_bytes);
     }
 }
 

@@ -11,7 +11,7 @@ typedef struct model_block {
     struct model_block *children[2]; /* of a splay tree: lower and higher addresses */
     struct model_block *prev;
     struct model_block *next;
-    uint32_t serial; /* tells it from other blocks, and keys its contents */
+    uint32_t serial;   /* tells it from other blocks, and keys its contents */
     uint32_t freed_at; /* how many requests had been made when it was freed */
     script_id id;
     bool live;

@@ -84,6 +84,12 @@ static bool admit(const script_pages *pages, const void *start, size_t length, u
     return !run_source_fails(pages->run);
 }
 
+/* What was freed in these pages is no longer watched, and its address may come to mean anything. */
+static void recycle(const script_pages *pages, const void *start, size_t length) {
+    model_mark_stale(&pages->run->blocks, (uintptr_t)start, length);
+    pages->run->recycled = true;
+}
+
 static bool set_state(script_pages *pages, void *start, size_t length, uint8_t state) {
     const size_t first = (size_t)((uint8_t *)start - pages->base) / pages->page_size;
     const bool done =
@@ -144,7 +150,7 @@ static void *map(void *context, size_t length, size_t alignment, size_t lead) {
 
 static bool unmap(void *context, void *start, size_t length) {
     script_pages *const pages = context;
-    model_mark_stale(&pages->run->blocks, (uintptr_t)start, length);
+    recycle(pages, start, length);
     const bool done =
         admit(pages, start, length, PAGE_GUARD) && set_state(pages, start, length, PAGE_UNMAPPED);
     pages->kept_unwanted |= !done;
@@ -157,14 +163,14 @@ static bool discard(void *context, void *start, size_t length) {
         pages->kept_unwanted = true;
         return false;
     }
-    model_mark_stale(&pages->run->blocks, (uintptr_t)start, length);
+    recycle(pages, start, length);
     return true;
 }
 
 static bool protect(void *context, void *start, size_t length, bool accessible) {
     script_pages *const pages = context;
     if (accessible) {
-        model_mark_stale(&pages->run->blocks, (uintptr_t)start, length);
+        recycle(pages, start, length);
     }
     return admit(pages, start, length, PAGE_PROTECTED) &&
            set_state(pages, start, length, accessible ? PAGE_OPEN : PAGE_PROTECTED);
@@ -183,7 +189,7 @@ static bool move(void *context, void *from, size_t length, void *to, size_t new_
     }
     madvise(to, new_length, MADV_DONTNEED);
     memcpy(to, from, length);
-    model_mark_stale(&pages->run->blocks, (uintptr_t)from, length);
+    recycle(pages, from, length);
     return set_state(pages, from, length, PAGE_UNMAPPED);
 }
 

@@ -16,7 +16,7 @@ typedef struct script_pages {
     size_t page_size;
     size_t lowest_unmapped; /* no page below this index is unmapped */
     size_t mapped_bytes;
-    size_t limit;      /* on the mapped bytes */
+    size_t limit;       /* on the mapped bytes */
     bool kept_unwanted; /* an unmap or a discard has been refused */
 } script_pages;
 

@@ -74,39 +74,41 @@ struct script_run {
     picket_fuzz_setup setup;
     void *self;
     void *state;
-    unsigned claims;
     script_region region;
     uintptr_t first_header; /* damage below it is to the control block */
 
     model blocks;
-    uint32_t last_serial;
     const model_block *just_freed; /* by the last free, if no request has come since */
     size_t last_freed_size;
+    uint32_t last_serial;
     uint32_t requests;
-    script_op op; /* in progress */
 
+    script_op op; /* in progress */
     script_verdict verdict;
     script_outcome outcome;
     script_totals totals;
-    bool in_step;
-    bool over;
     size_t last_walk;
-    bool walker_passed; /* and nothing has happened since */
-
-    run_expectation expected;
-    size_t reports; /* by the call in progress */
-    picket_status reported; /* the kind of the last of them */
-    bool read_only; /* the call in progress changes nothing, even on a fault */
-    size_t writes;  /* of damage, and undoings of it */
-    run_damage damage[RUN_MAX_DAMAGE];
-    size_t damage_count;
-    bool wounded;      /* the heap has given up damaged memory, so its totals are unknown */
-    bool unjudged;     /* after damage with no promised outcome: only safety is required */
-    size_t undo_count; /* bytes of arbitrary damage that the walker rejects */
-
     uint64_t fail_delay;
     uint64_t fail_count;
+
+    run_damage damage[RUN_MAX_DAMAGE];
+    size_t damage_count;
+    size_t undo_count; /* bytes of arbitrary damage that the walker rejects */
+    size_t writes;     /* of damage, and undoings of it */
+
+    run_expectation expected;
+    size_t reports;         /* by the call in progress */
+    picket_status reported; /* the kind of the last of them */
+    unsigned claims;
+
+    bool in_step;
+    bool over;
+    bool walker_passed;  /* and nothing has happened since */
+    bool read_only;      /* the call in progress changes nothing, even on a fault */
+    bool wounded;        /* the heap has given up damaged memory, so its totals are unknown */
+    bool unjudged;       /* after damage with no promised outcome: only safety is required */
     bool source_refused; /* in this step */
+    bool recycled;       /* pages that held blocks may have been handed out anew */
 
     /* Left uninitialised from here on. */
     run_undo undo[RUN_MAX_UNDO];

@@ -1,7 +1,7 @@
 /* A script is a header and a list of operations. docs/scripts.md describes its forms.
  *
- * Nothing in this folder does I/O or calls libc, apart from hosted.c, pages.c and the malloc subject. The
- * compiler may call memcpy, memmove, memset and memcmp. */
+ * Nothing in this folder does I/O or calls libc, apart from hosted.c, pages.c and the malloc
+ * subject. The compiler may call memcpy, memmove, memset and memcmp. */
 #ifndef PICKET_SCRIPT_SCRIPT_H
 #define PICKET_SCRIPT_SCRIPT_H
 

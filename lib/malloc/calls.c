@@ -166,6 +166,7 @@ static void free_checked(thread_context *thread, const checked_block *block) {
     picket_wipe_slot(block->start, view->slot_size - 1);
     if (!has_queue) {
         picket_send_home(thread, &entry);
+        picket_limit_idle(thread);
         return;
     }
     if (queue_length(ring) >= ring->limit) {
