@@ -37,7 +37,8 @@ void *picket_dispatch_realloc(void *block, size_t size) {
     thread_context *const thread = begin_call();
     void *resized = NULL;
     if (thread != NULL) {
-        resized = (is_traced() ? picket_traced_realloc : picket_instance_realloc)(thread, block, size);
+        resized =
+            (is_traced() ? picket_traced_realloc : picket_instance_realloc)(thread, block, size);
     }
     picket_thread_leave(thread);
     if (resized == NULL && size > 0) {
@@ -57,7 +58,8 @@ void picket_dispatch_free(void *block) {
 void picket_dispatch_free_sized(void *block, size_t size, size_t alignment) {
     thread_context *const thread = block != NULL ? begin_call() : NULL;
     if (thread != NULL) {
-        (is_traced() ? picket_traced_free_sized : picket_instance_free_sized)(thread, block, alignment, size);
+        (is_traced() ? picket_traced_free_sized : picket_instance_free_sized)(thread, block,
+                                                                              alignment, size);
         picket_thread_leave(thread);
     }
 }

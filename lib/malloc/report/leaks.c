@@ -158,7 +158,8 @@ static void print_leaks(void *heap) {
     print_sum("  and not listed: ", leaking);
 }
 
-/* Unlike atexit, this can tie the handler to no module, so that it follows all their destructors. */
+/* Unlike atexit, this can tie the handler to no module, so that it follows all their destructors.
+ */
 int __cxa_atexit(void (*handler)(void *), void *argument, void *module);
 
 void picket_list_leaks_at_exit(instance *heap) {

@@ -1,0 +1,102 @@
+if(NOT TARGET picket_malloc_engine)
+    return()
+endif()
+find_package(Threads REQUIRED)
+
+# The compiler must not reason about the calls under test.
+add_compile_options(-fno-builtin)
+
+if(CMAKE_CROSSCOMPILING_EMULATOR)
+    list(JOIN CMAKE_CROSSCOMPILING_EMULATOR "\",\"" words)
+    add_compile_definitions("EMULATOR=\"${words}\",")
+endif()
+
+add_library(malloc_test_support STATIC kernel.c process.c scenario.c)
+target_link_libraries(malloc_test_support PUBLIC picket_test_support Threads::Threads)
+
+picket_add_test(malloc_instance SOURCES test_instance.c
+                LIBRARIES malloc_test_support picket_malloc_engine)
+picket_add_test(malloc_threads SOURCES test_stress.c
+                LIBRARIES picket_malloc_engine Threads::Threads LABELS threads)
+
+# A sanitizer brings its own malloc, so the rest runs without one.
+if(PICKET_SANITIZE)
+    return()
+endif()
+enable_language(CXX)
+set(CMAKE_CXX_STANDARD 17)
+add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fsized-deallocation>)
+
+# malloc_test(NAME LABEL COMMAND...). Status 77 means that this machine cannot run it.
+function(malloc_test name label)
+    add_test(NAME malloc_${name} COMMAND ${ARGN})
+    set_tests_properties(malloc_${name} PROPERTIES LABELS "${label}" SKIP_RETURN_CODE 77
+                                                   TIMEOUT 1200)
+endfunction()
+
+function(drop_in_test name label)
+    picket_add_test(malloc_${name} SOURCES ${ARGN}
+                    LIBRARIES malloc_test_support picket_malloc_shared LABELS ${label})
+endfunction()
+
+drop_in_test(edges "" test_edges.c)
+drop_in_test(interface "" test_interface.c)
+drop_in_test(lifetimes "" test_lifetimes.c)
+drop_in_test(options "" test_options.c)
+drop_in_test(cxx "" test_cxx.cpp)
+drop_in_test(misuse "" test_misuse.c entry_points.cpp)
+drop_in_test(memory once test_memory.c)
+drop_in_test(reports "" test_reports.c frames.c)
+target_compile_options(test_malloc_reports PRIVATE -O0 -gdwarf-4)
+target_compile_definitions(test_malloc_reports PRIVATE ADDR2LINE="${CMAKE_ADDR2LINE}")
+
+# Linux before 6.13 needs the other guard mechanism.
+add_executable(old_kernel old_kernel.c)
+target_link_libraries(old_kernel PRIVATE malloc_test_support)
+foreach(name IN ITEMS edges interface misuse memory reports)
+    malloc_test(${name}_old_kernel once old_kernel $<TARGET_FILE:test_malloc_${name}>)
+endforeach()
+foreach(name IN ITEMS misuse memory)
+    malloc_test(${name}_full slow test_malloc_${name} slow)
+    malloc_test(${name}_full_old_kernel slow old_kernel $<TARGET_FILE:test_malloc_${name}> slow)
+endforeach()
+malloc_test(threads_long slow test_malloc_threads 150)
+
+# Each program is linked three ways: with the shared library, with the archive, and wholly static.
+function(link_three_ways name source)
+    foreach(way IN ITEMS shared archive static)
+        add_executable(${name}_${way} ${source})
+        target_link_libraries(${name}_${way} PRIVATE Threads::Threads)
+    endforeach()
+    target_link_libraries(${name}_shared PRIVATE picket_malloc_shared)
+    target_link_libraries(${name}_archive PRIVATE picket_malloc_static)
+    target_link_libraries(${name}_static PRIVATE picket_malloc_static -static)
+endfunction()
+
+link_three_ways(first_call first_call.c)
+target_compile_definitions(first_call_static PRIVATE LINKED_STATICALLY)
+link_three_ways(own_new own_new.cpp)
+set_source_files_properties(own_new.cpp PROPERTIES COMPILE_OPTIONS
+                            $<$<CXX_COMPILER_ID:GNU>:-Wno-sized-deallocation>)
+link_three_ways(failing_new failing_new.cpp)
+foreach(way IN ITEMS shared archive static)
+    malloc_test(first_call_${way} "" first_call_${way})
+    malloc_test(own_new_${way} "" own_new_${way})
+    malloc_test(failing_new_${way} "" failing_new_${way})
+endforeach()
+
+add_library(cxx_plugin MODULE failing_new.cpp)
+target_compile_definitions(test_malloc_lifetimes PRIVATE CXX_PLUGIN="$<TARGET_FILE:cxx_plugin>")
+target_link_libraries(test_malloc_lifetimes PRIVATE ${CMAKE_DL_LIBS})
+add_dependencies(test_malloc_lifetimes cxx_plugin)
+
+set(shared $<TARGET_FILE:picket_malloc_shared>)
+set(here ${CMAKE_CURRENT_SOURCE_DIR})
+malloc_test(exports "" ${here}/check_exports.sh ${shared} $<TARGET_FILE:picket_malloc_static>)
+if(NOT CMAKE_CROSSCOMPILING)
+    add_executable(misuse_matrix matrix.cpp)
+    target_link_libraries(misuse_matrix PRIVATE Threads::Threads)
+    malloc_test(matrix once env LD_PRELOAD=${shared} $<TARGET_FILE:misuse_matrix>)
+    malloc_test(real_programs once ${here}/real_programs.sh ${shared} shell git sqlite python)
+    malloc_test(real_programs_full slow ${here}/real_programs.sh ${shared})
+endif()
