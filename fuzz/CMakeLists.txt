@@ -13,6 +13,9 @@ set_target_properties(picket_script PROPERTIES
                       EXCLUDE_FROM_ALL ON
                       PICKET_FREESTANDING_SOURCES "${codec_sources};${runner_sources}")
 
+add_library(picket_harness OBJECT EXCLUDE_FROM_ALL targets/harness.c)
+target_link_libraries(picket_harness PUBLIC picket_script)
+
 if(NOT PICKET_BUILD_FUZZERS AND NOT PICKET_BUILD_TESTS)
     return()
 endif()
@@ -26,9 +29,6 @@ if(PICKET_BUILD_FUZZERS)
         target_compile_options(${library} PRIVATE -fsanitize-coverage=inline-8bit-counters,pc-table)
     endforeach()
 endif()
-
-add_library(picket_harness OBJECT targets/harness.c)
-target_link_libraries(picket_harness PUBLIC picket_script)
 
 # With the fuzzers off, a target is a plain program that replays its corpus as a test.
 foreach(name IN ITEMS heap_ops heap_misuse heap_damage malloc_ops malloc_misuse script_parse)

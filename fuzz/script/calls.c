@@ -93,6 +93,10 @@ static model_block *record(script_run *run, script_id id, const script_request *
     if (!lies_well(run, request) || !make_room(run, request->result, request->size)) {
         return NULL;
     }
+    const size_t extent = request->result + request->size - (uintptr_t)run->region.base;
+    if (!run->subject->own_memory && extent > run->totals.peak_acquired_bytes) {
+        run->totals.peak_acquired_bytes = extent;
+    }
     if (run->engine != NULL && run->engine->slot_bound != NULL) {
         model_mark_stale(&run->blocks, request->result,
                          run->engine->slot_bound(request->size, request->alignment));

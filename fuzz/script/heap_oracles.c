@@ -94,6 +94,7 @@ void heap_audit(script_run *run) {
     const heap_state *const state = run->state;
     const picket_heap_options *const options = &state->options;
     const picket_heap_stats stats = picket_heap_get_stats(state->heap);
+    run->totals.peak_acquired_bytes = stats.high_water;
     run_statistic_is(run, "live_blocks", run->blocks.live_blocks, stats.live_blocks);
     run_statistic_is(run, "requested_bytes", run->blocks.live_bytes, stats.requested_bytes);
     run_statistic_is(run, "retired_bytes", 0, stats.retired_bytes);

@@ -39,6 +39,7 @@ void malloc_audit(script_run *run) {
     const malloc_state *const state = run->state;
     const picket_malloc_statistics stats = script_malloc_statistics(run);
     run->totals.acquired_bytes = stats.used_bytes + stats.idle_bytes;
+    run->totals.peak_acquired_bytes = stats.peak_used_bytes;
     run_statistic_is(run, "live_blocks", run->blocks.live_blocks, stats.live_blocks);
     run_statistic_is(run, "threads", state->thread_count, stats.threads);
     run_statistic_within(run, "the bytes requested", stats.live_bytes, run->blocks.live_bytes);

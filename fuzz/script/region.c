@@ -1,30 +1,23 @@
 #include "script/region.h"
 
-#if defined(__SANITIZE_ADDRESS__)
-#define HAS_ASAN
-#elif defined(__has_feature)
-#if __has_feature(address_sanitizer)
-#define HAS_ASAN
-#endif
-#endif
-
-#ifdef HAS_ASAN
-#include <sanitizer/asan_interface.h>
-#else
-#define ASAN_POISON_MEMORY_REGION(memory, size) ((void)(memory), (void)(size))
-#define ASAN_UNPOISON_MEMORY_REGION(memory, size) ((void)(memory), (void)(size))
-#endif
+/* Weak, since the engine may be built without ASan and linked with an allocator that has it. */
+__attribute__((weak)) void __asan_poison_memory_region(const volatile void *memory, size_t size);
+__attribute__((weak)) void __asan_unpoison_memory_region(const volatile void *memory, size_t size);
 
 /* The margins are poisoned, and their nearest bytes are also compared, for builds without ASan.
  * Dirt goes only so far, so that a huge region costs no more than is used of it. */
 enum { MARGIN = 1024, FENCE = 16, MAX_ALIGNMENT = 1 << 24, DIRTY_BYTES = 1 << 20 };
 
-void region_forbid(const void *memory, size_t size) {
-    ASAN_POISON_MEMORY_REGION(memory, size);
+static void region_forbid(const void *memory, size_t size) {
+    if (__STDC_HOSTED__ && __asan_poison_memory_region != NULL) {
+        __asan_poison_memory_region(memory, size);
+    }
 }
 
-void region_allow(const void *memory, size_t size) {
-    ASAN_UNPOISON_MEMORY_REGION(memory, size);
+static void region_allow(const void *memory, size_t size) {
+    if (__STDC_HOSTED__ && __asan_unpoison_memory_region != NULL) {
+        __asan_unpoison_memory_region(memory, size);
+    }
 }
 
 bool region_open(script_region *region, size_t size, size_t limit, size_t skew,

@@ -31,8 +31,4 @@ static inline bool region_holds(const script_region *region, uintptr_t address, 
     return offset <= region->size && size <= region->size - offset;
 }
 
-/* Tell AddressSanitizer, if it is there. */
-void region_forbid(const void *memory, size_t size);
-void region_allow(const void *memory, size_t size);
-
 #endif

@@ -66,11 +66,14 @@ static bool open_state(script_run *run) {
 static void begin_step(script_run *run) {
     run->in_step = true;
     run->source_refused = false;
+    run->reports = 0;
     run->outcome = (script_outcome){.fault_block = SCRIPT_ID_NULL};
 }
 
 static bool end_step(script_run *run) {
     run->in_step = false;
+    run->outcome.unjudged = run->unjudged;
+    run->outcome.undo_pending = run->undo_count > 0;
     return !run->over;
 }
 
@@ -218,6 +221,7 @@ bool script_run_step(script_run *run, const script_op *op) {
     }
     if (run->outcome.skipped == NULL) {
         run->totals.checked++;
+        run->totals.caught += run->reports > 0 && run->verdict.rule == SCRIPT_RULE_NONE;
         judge_step(run, op->kind >= SCRIPT_OVERFLOW);
     }
     return end_step(run);
@@ -347,6 +351,14 @@ void *script_run_subject(const script_run *run) {
 script_id script_run_id_at(script_run *run, const void *address) {
     const model_block *const block = model_at(&run->blocks, (uintptr_t)address);
     return block != NULL ? block->id : SCRIPT_ID_NULL;
+}
+
+void script_run_each_live(const script_run *run,
+                          bool (*visit)(script_id id, size_t size, void *context), void *context) {
+    const model_block *block = run->blocks.first;
+    while (block != NULL && (!block->live || visit(block->id, block->size, context))) {
+        block = block->next;
+    }
 }
 
 bool script_run_peek(const script_run *run, const void *address, uint8_t *byte) {

@@ -57,6 +57,8 @@ typedef struct script_outcome {
      * OK. With no broken rule, this is the script's own misuse, rightly caught. */
     picket_fault fault;
     script_id fault_block; /* the id that fault.block had, or SCRIPT_ID_NULL */
+    bool unjudged;         /* damage with no promised outcome stands, so only safety is required */
+    bool undo_pending;     /* damage that the walker rejects will be undone before the next call */
 } script_outcome;
 
 typedef struct script_totals {
@@ -68,8 +70,10 @@ typedef struct script_totals {
     size_t live_bytes; /* as requested */
     size_t peak_blocks;
     size_t peak_bytes;
-    size_t acquired_bytes; /* that the subject holds from its source */
-    size_t clean_step;     /* the last step after which the walker ran and broke no rule */
+    size_t acquired_bytes;      /* that the subject holds from its source */
+    size_t peak_acquired_bytes; /* the most of them that it ever used */
+    size_t caught;              /* steps whose call rightly reported misuse */
+    size_t clean_step;          /* the last step after which the walker ran and broke no rule */
 } script_totals;
 
 typedef struct script_run_options {
@@ -120,6 +124,10 @@ void *script_run_subject(const script_run *run);
 
 /* The id of the live or freed block that starts at `address`, or SCRIPT_ID_NULL. */
 script_id script_run_id_at(script_run *run, const void *address);
+
+/* Visits the live blocks in address order, until `visit` returns false. */
+void script_run_each_live(const script_run *run,
+                          bool (*visit)(script_id id, size_t size, void *context), void *context);
 
 /* Copies a byte of the subject's memory. Returns false if it cannot be read. */
 bool script_run_peek(const script_run *run, const void *address, uint8_t *byte);

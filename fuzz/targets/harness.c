@@ -1,5 +1,6 @@
 #include "targets/harness.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -64,6 +65,10 @@ void harness_run(script_target target, const picket_subject *subject, const uint
         }
         fprintf(stderr, "picket: %s: ", script_targets[target].name);
         script_print_verdict(stderr, script_run_verdict(run));
+        if (target == SCRIPT_TARGET_CUSTOM) {
+            fprintf(stderr, "picket: to read the saved input, run: %s-tool shrink FILE\n",
+                    program_invocation_name);
+        }
         print_counts();
         abort();
     }
