@@ -66,6 +66,7 @@ static void *alloc_any(thread_context *thread, const large_request *request) {
     for (effort level = EFFORT_AFTER_RELEASE;
          UNLIKELY(block == NULL) && level <= most && !has_fault(thread); level++) {
         picket_release_idle(thread, level == EFFORT_LAST ? NULL : thread->last_freed);
+        picket_large_give_up_guards(thread->heap);
         if (!has_fault(thread)) {
             block = alloc_with_effort(thread, request, level);
         }

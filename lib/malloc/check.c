@@ -170,8 +170,8 @@ static bool check_segment(walk *state, const segment *home) {
                 return false;
             }
             unit += home->slabs[unit].unit_count - 1U;
-        } else if ((home->dirty_units & bit) != 0) {
-            state->idle_bytes += UNIT_BYTES;
+        } else if (((home->dirty_units | home->discarded_units) & bit) != 0) {
+            state->idle_bytes += (home->dirty_units & bit) != 0 ? UNIT_BYTES : 0;
             if (!picket_inspect_unused(view, unit_start(home, unit), home->dirty_bytes[unit],
                                        &state->fault)) {
                 return false;

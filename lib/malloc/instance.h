@@ -14,7 +14,7 @@
  * - WRITE_AFTER_FREE names the slot that held the byte. Once an emptied slab has been rebuilt, that
  *   may be a slot of another size, but block + offset is always the first damaged byte. Retiring
  *   takes that slot or, of an emptied slab, its whole unit, with any further damage in it. A call
- *   reports at most one fault. Writes to pages that were discarded since are not watched.
+ *   reports at most one fault. Discarded pages are checked by the walker and before reuse.
  * - A large block is page-aligned. Its canary stops at the guard page. Where a guard was refused,
  *   that page is ordinary memory, and the canary and the byte before are checked in it.
  * - A context's next allocation never returns the block that it just freed, while other memory

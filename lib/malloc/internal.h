@@ -105,6 +105,8 @@ HIDDEN bool picket_large_inspect(const instance *heap, const large_range *range,
                                  picket_fault *fault);
 /* Unmaps kept ranges until at most `keep` bytes are left. */
 HIDDEN void picket_large_shrink(instance *heap, size_t keep);
+/* After a refusal: if the process is out of mappings, frees those that live blocks' guards take. */
+HIDDEN void picket_large_give_up_guards(instance *heap);
 
 /* instance.c */
 HIDDEN size_t picket_idle_limit(const instance *heap);

@@ -326,3 +326,53 @@ void *picket_large_resize(thread_context *thread, large_range *range, size_t siz
     range->used_bytes = used;
     return make_live(heap, range, size);
 }
+
+static bool can_map(const instance *heap) {
+    const instance_config *const config = &heap->config;
+    void *const page =
+        config->pages.map(config->pages_context, config->page_size, config->page_size, 0);
+    if (page != NULL) {
+        config->pages.unmap(config->pages_context, page, config->page_size);
+    }
+    return page != NULL;
+}
+
+static bool stays_guarded(const instance *heap, unsigned char *fence) {
+    return !heap->config.pages.protect(heap->config.pages_context, fence, heap->config.page_size,
+                                       true);
+}
+
+/* Checked bytes take the guards' place. */
+static void drop_guards(const instance *heap, large_range *range) {
+    mapping *const memory = &range->memory;
+    size_t written = canary_length(range);
+    memory->front_guarded = stays_guarded(heap, memory->start - heap->config.page_size);
+    memory->back_guarded = stays_guarded(heap, memory->start + memory->length);
+    memory->cost = 0; /* never refunded, so that new guards do not take their place */
+    memory->has_costly_guards = false;
+    for (; written < canary_length(range); written++) {
+        range->block[range->size + written] = canary_byte(heap, range, written);
+    }
+}
+
+void picket_large_give_up_guards(instance *heap) {
+    if (LOAD(heap->mapping_cost) == 0 || can_map(heap)) {
+        return;
+    }
+    bool helps = false;
+    picket_lock(heap, &heap->large.lock);
+    for (list_link *link = heap->large.ranges[RANGE_LIVE]; link != NULL; link = link->next) {
+        large_range *const range = LIST_ITEM(link, large_range, by_state);
+        if (range->memory.has_costly_guards) {
+            drop_guards(heap, range);
+            helps = helps || can_map(heap);
+            if (!helps) { /* so memory is what ran out */
+                break;
+            }
+        }
+    }
+    picket_unlock(heap, &heap->large.lock);
+    if (helps) {
+        STORE(heap->mapping_cost, heap->config.mapping_budget);
+    }
+}

@@ -143,6 +143,7 @@ typedef struct mapping {
     uint8_t cost; /* against the mapping budget */
     bool front_guarded;
     bool back_guarded;
+    bool has_costly_guards; /* two, made with `protect`, which can undo them */
 } mapping;
 
 /* State words are dealt out in grains, from one shelf of 64 grains for each unit. */
@@ -166,6 +167,7 @@ typedef struct segment {
     uint64_t idle_units;
     uint64_t dirty_units;     /* idle and once used */
     uint64_t unchecked_units; /* dirty and not rechecked since */
+    uint64_t discarded_units; /* idle and given back, but a stale pointer can still write there */
     uint64_t retired_units;
     list_link by_idle_run;
     list_link by_dirty_run;
@@ -203,6 +205,8 @@ typedef struct slab_set {
     list_link *unchecked;
     _Atomic size_t room;                   /* slots that a refill could take */
     _Atomic uint32_t seen_activity;        /* of the own queue, at another thread's last recheck */
+    _Atomic bool seemed_busy;              /* that activity was new */
+    _Atomic uint32_t settled_at;           /* a sum that changes with any free, when last idle */
     _Atomic uint32_t checked[QUEUE_KINDS]; /* queue entries before this were rechecked */
     /* For the context's own thread alone. */
     uint32_t swept_activity;

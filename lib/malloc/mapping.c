@@ -63,8 +63,10 @@ bool picket_map(instance *heap, mapping *memory, size_t length, size_t alignment
     }
     heap->mapped_bytes += length + 2 * page;
     *memory = (mapping){.start = fence + page, .length = length};
+    const bool costly = LOAD(heap->light_guards_refused);
     memory->front_guarded = picket_guard_page(heap, memory, fence);
     memory->back_guarded = picket_guard_page(heap, memory, memory->start + length);
+    memory->has_costly_guards = costly && memory->front_guarded && memory->back_guarded;
     return true;
 }
 

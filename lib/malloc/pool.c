@@ -50,6 +50,7 @@ static size_t bytes_of(uint64_t units) {
 static void set_units(unit_pool *pool, segment *home, uint64_t idle, uint64_t dirty) {
     STORE(pool->idle_bytes, LOAD(pool->idle_bytes) + bytes_of(dirty) - bytes_of(home->dirty_units));
     home->unchecked_units = (home->unchecked_units | ~home->dirty_units) & dirty;
+    home->discarded_units &= idle;
     home->idle_units = idle;
     home->dirty_units = dirty;
     file_by_run(&pool->idle, &home->by_idle_run, idle);
@@ -58,7 +59,7 @@ static void set_units(unit_pool *pool, segment *home, uint64_t idle, uint64_t di
     STORE(pool->has_unchecked, pool->unchecked != NULL);
 }
 
-/* Checks dirty units. The first damaged one is retired. */
+/* Checks units that were once used. The first damaged one is retired. */
 static bool verify_units(unit_pool *pool, segment *home, uint64_t units, picket_fault *fault) {
     for (; units != 0; units &= units - 1) {
         const unsigned unit = lowest_bit(units);
@@ -155,6 +156,17 @@ static void give_states(segment *home, const state_word *states, size_t slot_cou
         ~bit_run(offset % STATE_SHELF_BYTES / STATE_GRAIN_BYTES, grains_for(slot_count));
 }
 
+/* Writes each page, changing nothing, before the check reads it, or it would fault twice. */
+static void fault_in(const instance *heap, const segment *home, uint64_t units) {
+    for (; units != 0; units &= units - 1) {
+        const unsigned unit = lowest_bit(units);
+        for (size_t at = 0; at < home->dirty_bytes[unit]; at += heap->config.page_size) {
+            volatile _Atomic unsigned char *const byte = (void *)(unit_start(home, unit) + at);
+            atomic_compare_exchange_strong(byte, &(unsigned char){0}, 0);
+        }
+    }
+}
+
 slab *picket_units_take(instance *heap, unsigned unit_count, size_t slot_count,
                         picket_fault *fault) {
     if (fault->kind != PICKET_OK || !picket_charge(heap, (size_t)unit_count * UNIT_BYTES)) {
@@ -166,11 +178,16 @@ slab *picket_units_take(instance *heap, unsigned unit_count, size_t slot_count,
     segment *const home = find_units(heap, unit_count, &first);
     const uint64_t units = bit_run(first, unit_count);
     slab *taken = NULL;
-    if (home != NULL && verify_units(pool, home, units & home->dirty_units, fault)) {
+    uint64_t used = 0;
+    if (home != NULL) {
+        fault_in(heap, home, units & home->discarded_units);
+        used = units & (home->dirty_units | home->discarded_units);
+    }
+    if (home != NULL && verify_units(pool, home, used, fault)) {
         taken = &home->slabs[first];
         *taken = (slab){.segment = home, .unit_count = (uint8_t)unit_count};
-        if ((units & home->dirty_units) != 0) {
-            const unsigned last = highest_bit(units & home->dirty_units);
+        if (used != 0) {
+            const unsigned last = highest_bit(used);
             taken->dirty_bytes = (last - first) * UNIT_BYTES + home->dirty_bytes[last];
         }
         home->views[first].states = take_states(home, slot_count);
@@ -233,6 +250,7 @@ static bool give_back(instance *heap, segment *home, picket_fault *fault) {
         set_units(pool, home, 0, 0);
     } else if (heap->config.pages.discard(heap->config.pages_context, unit_start(home, first),
                                           bytes_of(run))) {
+        home->discarded_units |= run;
         set_units(pool, home, home->idle_units, home->dirty_units & ~run);
     } else {
         pool->discard_pause = DISCARD_PAUSE;

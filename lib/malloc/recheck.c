@@ -1,9 +1,14 @@
 /* Rechecks freed memory that allocation is not about to reach, so that a write to it is found soon
  * wherever it is parked. Each freed slot is rechecked once in each place where it rests. */
+#include "core/canary.h"
 #include "malloc/internal.h"
 
 /* A little under half of what is promised, since a thread must be seen idle twice. */
-enum { PERIOD_ALLOCATIONS = 230, PERIOD_BYTES = 112 * 1024, CONTEXTS_VISITED = 8 };
+enum { PERIOD_ALLOCATIONS = 230, PERIOD_BYTES = 112 * 1024 };
+
+/* For one recheck's visits to other contexts. Reading a busy one's queue costs both a cache miss.
+ */
+enum { VISIT_BUDGET = 256, BUSY_VISIT_COST = 32 };
 
 uint32_t picket_recheck_period(const instance *heap, size_t slot_size) {
     return (uint32_t)smaller(larger(PERIOD_ALLOCATIONS, PERIOD_BYTES / slot_size),
@@ -30,20 +35,32 @@ static void recheck_queue(thread_context *owner, size_class class_id, queue_kind
     picket_unlock(heap, &heap->pool.lock);
 }
 
-/* A context that is using this class does its own rechecks. */
-static void recheck_other(thread_context *other, size_class class_id, picket_fault *fault) {
+/* A context that is using this class does its own rechecks. Returns the visit's cost. */
+static unsigned recheck_other(thread_context *other, size_class class_id, picket_fault *fault) {
     slab_set *const set = &other->sets[class_id];
     const uint32_t activity = queue_activity(&other->queues[class_id][QUEUE_OWN]);
+    const uint32_t changes = activity + LOAD(other->queues[class_id][QUEUE_FOREIGN].tail) +
+                             (uint32_t)(LOAD(set->room) * MIX_MULTIPLIER);
+    if (LOAD(set->settled_at) == changes) {
+        return 1;
+    }
     recheck_queue(other, class_id, QUEUE_FOREIGN, fault);
-    if (LOAD(set->seen_activity) != activity) {
+    const bool was_busy = LOAD(set->seemed_busy);
+    const bool is_busy = LOAD(set->seen_activity) != activity;
+    STORE(set->seemed_busy, is_busy);
+    if (is_busy) {
         STORE(set->seen_activity, activity);
-        return;
+        return was_busy ? BUSY_VISIT_COST : 1;
     }
     recheck_queue(other, class_id, QUEUE_OWN, fault);
-    if (LOAD(set->room) > 0 && picket_try_lock(other->heap, &other->lock)) {
+    if (picket_try_lock(other->heap, &other->lock)) {
         picket_slabs_recheck(other, class_id, fault);
         picket_unlock(other->heap, &other->lock);
+        if (fault->kind == PICKET_OK) {
+            STORE(set->settled_at, changes);
+        }
     }
+    return 1;
 }
 
 void picket_recheck(thread_context *thread, size_class class_id) {
@@ -60,7 +77,7 @@ void picket_recheck(thread_context *thread, size_class class_id) {
 
     thread_context **const cursor = &thread->sets[class_id].rechecked;
     const thread_context *first = NULL;
-    for (unsigned visited = 0; visited < CONTEXTS_VISITED; visited++) {
+    for (unsigned spent = 0; spent < VISIT_BUDGET;) {
         thread_context *const next = thread_after(heap, *cursor);
         if (next == first) {
             break;
@@ -68,7 +85,7 @@ void picket_recheck(thread_context *thread, size_class class_id) {
         first = first != NULL ? first : next;
         *cursor = next;
         if (next != thread) {
-            recheck_other(next, class_id, &thread->fault);
+            spent += recheck_other(next, class_id, &thread->fault);
         }
     }
 }

@@ -55,7 +55,9 @@ case_python() {
 
 case_python_tests() {
     python3 -c 'import test.test_json' 2>/dev/null || exit 77
-    PYTHONMALLOC=malloc subject python3 -m test test_json test_threading test_subprocess >log 2>&1 ||
+    # Some of the tests fail if an installed package imports threading at start-up.
+    python3 -m venv --without-pip bare
+    PYTHONMALLOC=malloc subject bare/bin/python -m test test_json test_threading test_subprocess >log 2>&1 ||
         { cat log && false; }
     grep -E '^(All .* OK|Total tests|Result|Tests result)' log
 }
