@@ -89,8 +89,7 @@ static void scribble(script_run *run, uintptr_t address, const script_op *op) {
         return;
     }
     for (size_t i = 0; i < op->size && region_holds(&run->region, address + i, 1); i++) {
-        const uint64_t noise = op->extra == 0 ? 0 : script_mix(script_mix(op->extra) + i);
-        store_undoably(run, (uint8_t *)(address + i), (uint8_t)noise);
+        store_undoably(run, (uint8_t *)(address + i), script_noise(op->extra, i));
     }
 }
 

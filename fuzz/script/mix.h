@@ -10,4 +10,9 @@ static inline uint64_t script_mix(uint64_t value) {
     return value ^ (value >> 33);
 }
 
+/* The bytes that a scribble writes. */
+static inline uint8_t script_noise(uint64_t key, uint64_t index) {
+    return key == 0 ? 0 : (uint8_t)script_mix(script_mix(key) + index);
+}
+
 #endif

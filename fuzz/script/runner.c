@@ -324,6 +324,10 @@ bool run_can_touch(const script_run *run, uintptr_t address, size_t size) {
     return run->engine == NULL || run->engine->can_touch(run, address, size);
 }
 
+const script_header *script_run_header(const script_run *run) {
+    return &run->header;
+}
+
 const script_verdict *script_run_verdict(const script_run *run) {
     return &run->verdict;
 }

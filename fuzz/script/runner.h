@@ -114,6 +114,7 @@ bool script_run_finish(script_run *run);
 /* Destroys the subject, and releases all memory. */
 void script_run_end(script_run *run);
 
+const script_header *script_run_header(const script_run *run); /* with its defaults filled in */
 const script_verdict *script_run_verdict(const script_run *run);
 const script_outcome *script_run_outcome(const script_run *run);
 script_totals script_run_totals(const script_run *run);

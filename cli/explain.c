@@ -1,0 +1,157 @@
+#include "explain.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "input.h"
+#include "script/codec.h"
+#include "summary.h"
+#include "terminal.h"
+
+enum { HISTORY_LENGTH = 12, ROW_BYTES = 16 };
+
+static void print_step(const script *list, size_t step) {
+    char text[SCRIPT_OP_MAX];
+    script_op_to_text(&list->ops[step - 1], text);
+    fputs(text, stdout);
+}
+
+static void print_headline(const char *what, const script *list, size_t step) {
+    printf("%s%s%s ", style_code(stdout, STYLE_BAD), what, style_code(stdout, STYLE_PLAIN));
+    if (step == 0) {
+        puts("while the allocator was being created");
+    } else if (step > list->count) {
+        puts("after the last step, while the live blocks were being freed");
+    } else {
+        printf("at step %zu of %zu: ", step, list->count);
+        print_step(list, step);
+    }
+}
+
+static void print_heading(const char *heading) {
+    printf("\n%s%s%s\n", style_code(stdout, STYLE_HEADING), heading,
+           style_code(stdout, STYLE_PLAIN));
+}
+
+/* An id can be used again, so the history starts at its latest allocation. */
+static void print_history(const script *list, size_t last_step, script_id block) {
+    size_t steps[HISTORY_LENGTH];
+    size_t kept = 0;
+    size_t left_out = 0;
+    for (size_t step = last_step < list->count ? last_step : list->count; step > 0; step--) {
+        const script_op *op = &list->ops[step - 1];
+        if (op->id != block || script_kinds[op->kind].takes == SCRIPT_TAKES_NOTHING) {
+            continue;
+        }
+        left_out += kept == HISTORY_LENGTH;
+        steps[kept < HISTORY_LENGTH ? kept++ : kept - 1] = step;
+        if (op_makes_block(op) && step != last_step) {
+            break;
+        }
+    }
+    if (block > SCRIPT_ID_MAX || kept == 0) {
+        return;
+    }
+    char *heading = format_text("History of block %u:", block);
+    print_heading(heading);
+    free(heading);
+    while (kept > 0) {
+        printf("  step %-8zu ", steps[--kept]);
+        print_step(list, steps[kept]);
+        if (left_out > 0) {
+            printf("  ... and %zu more, then\n", left_out);
+            left_out = 0;
+        }
+    }
+}
+
+static void print_bytes(const script_run *run, const void *block, ptrdiff_t offset) {
+    const uintptr_t base = (uintptr_t)block;
+    uint8_t byte;
+    if (!block || !script_run_peek(run, (const void *)(base + (uintptr_t)offset), &byte)) {
+        return;
+    }
+    char *heading = format_text("Bytes around offset %td:", offset);
+    print_heading(heading);
+    free(heading);
+    const ptrdiff_t middle = offset - (ptrdiff_t)((size_t)offset % ROW_BYTES);
+    for (ptrdiff_t row = middle - ROW_BYTES; row <= middle + ROW_BYTES; row += ROW_BYTES) {
+        printf("  %+7td ", row);
+        for (ptrdiff_t at = row; at < row + ROW_BYTES; at++) {
+            if (at == offset) {
+                printf("%s[", style_code(stdout, STYLE_BAD));
+            } else if (at != offset + 1 || at == row) {
+                putchar(' ');
+            }
+            if (script_run_peek(run, (const void *)(base + (uintptr_t)at), &byte)) {
+                printf("%02x", byte);
+            } else {
+                fputs("--", stdout);
+            }
+            if (at == offset) {
+                printf("]%s", style_code(stdout, STYLE_PLAIN));
+            }
+        }
+        putchar('\n');
+    }
+}
+
+static void explain_misuse(const script *list, script_run *run) {
+    const script_outcome *outcome = script_run_outcome(run);
+    const size_t step = script_run_totals(run).steps;
+    char text[PICKET_FAULT_TEXT_MAX];
+    picket_fault_format(&outcome->fault, text, sizeof text);
+    print_headline(picket_status_name(outcome->fault.kind), list, step);
+    printf("  %s\n  The script misuses the heap, and the allocator is right to stop it.\n", text);
+    const bool named = outcome->fault_block != SCRIPT_ID_NULL || step == 0;
+    print_history(list, step, named ? outcome->fault_block : list->ops[step - 1].id);
+    if (outcome->fault.rule != PICKET_RULE_NONE) {
+        print_bytes(run, outcome->fault.block, outcome->fault.offset);
+    }
+}
+
+static void explain_broken_rule(const script *list, script_run *run) {
+    const script_verdict *verdict = script_run_verdict(run);
+    char *what = format_text("rule '%s' broken", script_rule_name(verdict->rule));
+    print_headline(what, list, verdict->step);
+    free(what);
+    printf("  expected: %s\n  seen:     %s\n", verdict->expected, verdict->seen);
+    print_history(list, verdict->step, verdict->block);
+    print_bytes(run, verdict->address, verdict->offset);
+}
+
+void finish_and_explain(script_run *run, const script *list, const script_run_options *options) {
+    const run_summary summary = trial_stopped(run, options) ? (run_summary){0} : summary_take(run);
+    const bool passed = trial_finish(run, list, options);
+    const script_rule rule = script_run_verdict(run)->rule;
+    progress_clear();
+    if (passed) {
+        summary_print(&summary);
+    } else if (rule == SCRIPT_RULE_NONE) {
+        explain_misuse(list, run);
+    } else if (rule != SCRIPT_RULE_NO_MEMORY) {
+        explain_broken_rule(list, run);
+    }
+}
+
+void fail_unless_tried(const trial_result *result) {
+    if (result->ending == TRIAL_NO_MEMORY) {
+        fail("out of memory for the script's region or its model");
+    }
+    if (result->ending == TRIAL_NOT_RUN) {
+        fail("the allocator refuses the script's region or settings, so nothing ran");
+    }
+}
+
+int explain_ending(const script *list, const trial_result *result) {
+    fail_unless_tried(result);
+    if (result->ending == TRIAL_CRASH || result->ending == TRIAL_HANG) {
+        char *what = trial_describe(result);
+        print_headline(what, list, result->step);
+        free(what);
+        if (result->step >= 1 && result->step <= list->count) {
+            print_history(list, result->step, list->ops[result->step - 1].id);
+        }
+    }
+    return result->ending == TRIAL_PASSED ? EXIT_CLEAN : EXIT_FAULT;
+}
