@@ -16,6 +16,20 @@ set_target_properties(picket_script PROPERTIES
 add_library(picket_harness OBJECT EXCLUDE_FROM_ALL targets/harness.c)
 target_link_libraries(picket_harness PUBLIC picket_script)
 
+# One archive with all that a user's own allocator needs.
+find_package(Threads REQUIRED)
+add_library(picket_fuzz STATIC targets/custom.c targets/custom_tool.c)
+add_library(picket::fuzz ALIAS picket_fuzz)
+foreach(part IN ITEMS picket_harness picket_script picket_commands picket_malloc_engine)
+    target_sources(picket_fuzz PRIVATE $<TARGET_OBJECTS:${part}>)
+    add_dependencies(picket_fuzz ${part})
+endforeach()
+target_include_directories(picket_fuzz PRIVATE . ${PROJECT_SOURCE_DIR}/cli)
+target_link_libraries(picket_fuzz PUBLIC picket_heap PRIVATE Threads::Threads)
+set_target_properties(picket_fuzz PROPERTIES OUTPUT_NAME picket-fuzz EXPORT_NAME fuzz
+                      EXCLUDE_FROM_ALL $<NOT:$<BOOL:${PROJECT_IS_TOP_LEVEL}>>)
+include(AddFuzzer.cmake)
+
 if(NOT PICKET_BUILD_FUZZERS AND NOT PICKET_BUILD_TESTS)
     return()
 endif()
