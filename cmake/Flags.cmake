@@ -11,10 +11,11 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
     add_compile_definitions(_GNU_SOURCE)
 endif()
 
-add_compile_options(-Wall -Wextra -Wconversion -Wshadow)
+set(picket_warnings -Wall -Wextra -Wconversion -Wshadow)
 if(PICKET_WERROR)
-    add_compile_options(-Werror)
+    list(APPEND picket_warnings -Werror)
 endif()
+add_compile_options(${picket_warnings})
 
 if(PICKET_SANITIZE)
     add_compile_options(-fsanitize=${PICKET_SANITIZE} -fno-sanitize-recover=all
