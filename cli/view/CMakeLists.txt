@@ -49,3 +49,7 @@ target_compile_definitions(picket_view PRIVATE PICKET_VIEW_PAGE="${page}" INTERF
 target_link_libraries(picket_view PRIVATE picket_script)
 set_source_files_properties(view.c PROPERTIES OBJECT_DEPENDS ${page})
 target_link_libraries(picket PRIVATE picket_view)
+
+# What a test needs to link the module again, around a faulty heap.
+set_property(TARGET picket_view PROPERTY WASM_COMMAND
+             ${PICKET_WASM_CLANG} ${wasm_flags} ${wasm_link_flags} ${objects})

@@ -31,7 +31,13 @@ class Checkpoints {
   }
 
   lowEnd() {
-    return Math.min(this.region + this.engine.call.view_region_size() + REGION_MARGIN, this.highStart);
+    const regionEnd = this.region + this.engine.call.view_region_size();
+    return Math.min(regionEnd + REGION_MARGIN, this.highStart);
+  }
+
+  /** Past a size, running anew is quicker than copying or clearing the memory. */
+  areAffordable() {
+    return this.lowEnd() + this.engine.top - this.highStart <= CHECKPOINT_BUDGET / 3;
   }
 
   /**
@@ -40,11 +46,10 @@ class Checkpoints {
    */
   take(step) {
     const { engine, highStart } = this;
-    const lowEnd = this.lowEnd();
-    if (lowEnd + engine.top - highStart > CHECKPOINT_BUDGET / 3) {
+    if (!this.areAffordable()) {
       return null;
     }
-    const low = engine.bytes(0, lowEnd).slice();
+    const low = engine.bytes(0, this.lowEnd()).slice();
     const high = engine.bytes(highStart, engine.top - highStart).slice();
     return { step, low, high, pieces: engine.pieces.length };
   }

@@ -1,6 +1,8 @@
 // A script's whole run: what each step did, and the means to stand at any of them.
 
-const CHECKPOINTS_PER_RUN = 12;
+const CHECKPOINTS_PER_RUN = 32;
+/** Running this many steps costs about as much as a checkpoint of a few megabytes. */
+const FAR_STEPS = 32768;
 const NEAR_STEPS = 512;
 const FRAGMENTATION_SAMPLES = 160;
 
@@ -79,14 +81,14 @@ class Timeline {
 
   /** @param {number} step At most `last`. */
   async seek(step) {
-    const checkpoint = this.checkpoints?.latestAt(step);
-    if (checkpoint && (step < this.step || checkpoint.step > this.step + NEAR_STEPS)) {
+    const checkpoint = this.checkpoints?.areAffordable() && this.checkpoints.latestAt(step);
+    if (checkpoint && (step < this.step || checkpoint.step > this.step + FAR_STEPS / 4)) {
       this.checkpoints?.restore(checkpoint);
       this.step = checkpoint.step;
     } else if (step < this.step) {
       await this.restart();
     }
-    if (this.checkpoints && step - this.step > 8 * NEAR_STEPS) {
+    if (this.checkpoints && step - this.step > FAR_STEPS / 4 && step < this.last) {
       this.advance(step - NEAR_STEPS);
       this.checkpoints.near = this.checkpoints.take(this.step);
     }
@@ -129,7 +131,7 @@ class Timeline {
   async runToEnd() {
     const { length } = this.script;
     const stride = Math.ceil(length / FRAGMENTATION_SAMPLES) || 1;
-    const spacing = Math.max(length / CHECKPOINTS_PER_RUN, 8 * NEAR_STEPS);
+    const spacing = Math.max(length / CHECKPOINTS_PER_RUN, FAR_STEPS);
     let checkpointed = this.checkpoints?.latestAt(this.step)?.step ?? 0;
     for (let goesOn = true; ; ) {
       this.fragmentation.push([this.step, this.engine.call.view_fragmentation()]);

@@ -1,14 +1,24 @@
 #include "bridge.h"
 
+/* Only the largest piece released is used again: the region, when a replay reruns. */
+static void *spare;
+static size_t spare_size;
+
 static void *obtain(void *context, size_t size) {
     (void)context;
-    return view_obtain(size);
+    if (size == 0 || size != spare_size) {
+        return view_obtain(size);
+    }
+    spare_size = 0;
+    return spare;
 }
 
 static void release(void *context, void *memory, size_t size) {
     (void)context;
-    (void)memory;
-    (void)size;
+    if (size > spare_size) {
+        spare = memory;
+        spare_size = size;
+    }
 }
 
 const script_memory view_memory = {obtain, release, NULL};
