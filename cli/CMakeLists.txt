@@ -45,6 +45,4 @@ set_source_files_properties(launch.c PROPERTIES COMPILE_DEFINITIONS
 install(TARGETS picket)
 install(TARGETS picket_record LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/picket)
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/view/CMakeLists.txt)
-    add_subdirectory(view)
-endif()
+add_subdirectory(view)

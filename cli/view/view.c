@@ -51,8 +51,9 @@ static void put_bytes_form(FILE *out, const script *list) {
 
 static bool has_comments(const input_file *file) {
     script_reader reader;
-    const bool is_text = script_reader_open(&reader, file->data, file->size, &script_hosted_memory) &&
-                         reader.format == SCRIPT_FORMAT_TEXT;
+    const bool is_text =
+        script_reader_open(&reader, file->data, file->size, &script_hosted_memory) &&
+        reader.format == SCRIPT_FORMAT_TEXT;
     script_reader_close(&reader);
     return is_text && memchr(file->data, '#', file->size) != NULL;
 }
@@ -102,7 +103,8 @@ static int view(int argc, char **argv) {
                 script_targets[target].name);
     }
     FILE *const out = output_open(output);
-    put_page(out, file.name, &list, path != NULL && !input.raw && has_comments(&file) ? &file : NULL);
+    put_page(out, file.name, &list,
+             path != NULL && !input.raw && has_comments(&file) ? &file : NULL);
     output_commit(out);
     script_release(&list, &script_hosted_memory);
     free(file.data);
@@ -113,16 +115,17 @@ const command view_command = {
     .name = "view",
     .arguments = "[OPTION...] [FILE]",
     .summary = "Write a page that draws the heap, step by step",
-    .help = "The page is one file that needs no network. It runs the region heap itself, so you\n"
-            "can type more operations there and change the policy. Without a FILE it starts empty.\n"
-            "\n"
-            "Options:\n"
-            "  -o, --output FILE  write the page there, not to standard output\n" INPUT_OPTIONS_HELP
-            "\n"
-            "Examples:\n"
-            "  @ view crash-1a2b -o heap.html\n"
-            "  @ view --set region=1024 --set lists=1 --set quarantine=off -o empty.html\n"
-            "\n"
-            "Exit status: 0, or 2 for bad usage or a bad file.\n",
+    .help =
+        "The page is one file that needs no network. It runs the region heap itself, so you\n"
+        "can type more operations there and change the policy. Without a FILE it starts empty.\n"
+        "\n"
+        "Options:\n"
+        "  -o, --output FILE  write the page there, not to standard output\n" INPUT_OPTIONS_HELP
+        "\n"
+        "Examples:\n"
+        "  @ view crash-1a2b -o heap.html\n"
+        "  @ view --set region=1024 --set lists=1 --set quarantine=off -o empty.html\n"
+        "\n"
+        "Exit status: 0, or 2 for bad usage or a bad file.\n",
     .run = view,
 };

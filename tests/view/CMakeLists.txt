@@ -19,5 +19,5 @@ set_tests_properties(view_page PROPERTIES LABELS once TIMEOUT 300)
 
 add_test(NAME view_is_optional
          COMMAND ${CMAKE_COMMAND} -S ${PROJECT_SOURCE_DIR} -B without-lld -DPICKET_WASM_CLANG=false)
-set_tests_properties(view_is_optional PROPERTIES
-                     LABELS once PASS_REGULAR_EXPRESSION "Leaving out `picket view`.*Build files have been written")
+set_tests_properties(view_is_optional PROPERTIES LABELS once
+                     PASS_REGULAR_EXPRESSION "Leaving out `picket view`.*Generating done")

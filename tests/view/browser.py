@@ -28,7 +28,8 @@ class Browser:
             options.add_argument("--no-sandbox")
         options.add_experimental_option("prefs", {"download.default_directory": str(downloads)})
         options.set_capability("goog:loggingPrefs", {"browser": "WARNING"})
-        self.driver = webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options)
+        service = Service(shutil.which("chromedriver"))
+        self.driver = webdriver.Chrome(service=service, options=options)
         self.resize(1360, 860)
 
     def resize(self, width, height, scale=1):
@@ -76,6 +77,10 @@ class Browser:
         self.run("const box = document.getElementById('step');"
                  "box.value = arguments[0]; box.dispatchEvent(new Event('change'))", step)
         self.settle()
+
+    def damaged_roles(self):
+        cells = self.driver.find_elements(By.CSS_SELECTOR, "td.damage")
+        return [cell.get_attribute("class").split()[0] for cell in cells]
 
     def step(self):
         return int(self.text("#listing .present .number"))

@@ -156,13 +156,11 @@ class Faults(PageTest):
             ("free_sized 1 39", "wrong size in block #1", None),
             ("underflow 3", "underflow in block #3", "header"),
             ("write 2+20", "write after free in block #2", "held"),
-            ("flip region+3", "corrupt heap", "control"),
+            ("flip region+60", "corrupt heap", "control"),
         ]:
             browser.type(line)
             self.assertIn(kind, browser.text("#status-title"), line)
-            marked = browser.run("return [...document.querySelectorAll('td.damage')].map(c => c.className)")
-            if byte != "control":
-                self.assertEqual([names.split()[0] for names in marked], [byte] if byte else [], line)
+            self.assertEqual(browser.damaged_roles(), [byte] if byte else [], line)
             browser.click("#remove")
             self.assertEqual(browser.text("#fault"), "No fault")
 
@@ -221,7 +219,8 @@ class Editing(PageTest):
         browser.type("alloc 1 40", "FREE  1 # done")
         browser.click("#back")
         browser.type("realloc 1 90")
-        self.assertEqual(browser.texts("#listing .op")[1:], ["alloc 1 40", "realloc 1 90", "free 1"])
+        listed = browser.texts("#listing .op")[1:]
+        self.assertEqual(listed, ["alloc 1 40", "realloc 1 90", "free 1"])
         self.assertEqual(browser.text("#listing li:last-child .comment"), "# done")
         self.assertEqual(browser.text("#figure-requested"), "90 B in 1 block")
 

@@ -21,7 +21,8 @@ const STATES = /** @type {const} */ (["live", "held", "free", "retired"]);
 
 /**
  * Each role has a colour of that name in page.css.
- * @typedef {Block["state"] | "header" | "canary" | "link" | "footer" | "control" | "untouched"} Role
+ * @typedef {"header" | "canary" | "link" | "footer"} Metadata
+ * @typedef {Block["state"] | Metadata | "control" | "untouched"} Role
  * @typedef {{role: Role, start: number, end: number}} Part
  */
 

@@ -17,6 +17,7 @@ class HeapMap {
     this.layout = null;
     this.selected = NOWHERE;
     this.rowBytes = 128;
+    this.isZoomedByHand = false;
     /** The offset at which the first row starts. The control block before it is left out. */
     this.origin = 0;
     this.gutter = 0;
@@ -29,13 +30,19 @@ class HeapMap {
     this.canvas.onclick = (event) => onSelect(this.offsetAt(event.offsetX, event.offsetY));
     byId("zoom-in").onclick = () => this.zoom(-1);
     byId("zoom-out").onclick = () => this.zoom(1);
-    followDrags(byId("overview"), (share) => this.centre(share * (this.layout?.highWater ?? 0)));
+    followDrags(byId("overview"), (share) => {
+      const { first = 0, highWater = 0 } = this.layout ?? {};
+      this.centre(first + share * (highWater - first));
+    });
   }
 
   /** @param {number} bytes To have in sight, if they leave the blocks wide enough to tell apart. */
   fit(bytes) {
+    if (this.isZoomedByHand) {
+      return;
+    }
     const rows = Math.floor(this.scroller.clientHeight / ROW_PITCH);
-    const least = this.scroller.clientWidth / 12;
+    const least = this.scroller.clientWidth / 8;
     const most = Math.min(this.scroller.clientWidth, ROW_BYTES.mostToFit);
     this.rowBytes = 64 * Math.ceil(clamp((bytes + 48) / rows, least, most) / 64);
   }
@@ -43,6 +50,7 @@ class HeapMap {
   /** @param {1 | -1} direction Out or in, to the next power of two. */
   zoom(direction) {
     const power = (direction > 0 ? Math.floor : Math.ceil)(Math.log2(this.rowBytes)) + direction;
+    this.isZoomedByHand = true;
     const middle = this.offsetAt(0, this.canvas.clientHeight / 2);
     this.rowBytes = clamp(2 ** power, ROW_BYTES.least, ROW_BYTES.most);
     this.measure();
@@ -196,7 +204,9 @@ class HeapMap {
     const selected = layout.blockAt(this.selected);
     let linked = blocks.filter((block) => block.next !== NOWHERE && block.verified);
     if (linked.length > MAX_LINKS) {
-      linked = linked.filter(({ state, list }) => state === selected?.state && list === selected.list);
+      linked = linked.filter(
+        ({ state, list }) => state === selected?.state && list === selected.list,
+      );
     }
     for (const block of linked.slice(0, MAX_LINKS)) {
       pen.strokeStyle = pen.fillStyle = colour(`${block.state}-ink`);
@@ -305,7 +315,8 @@ function drawArrow(pen, from, to) {
   pen.lineWidth = 1.5;
   pen.beginPath();
   pen.moveTo(from.x, startY);
-  const [out, back] = [startY + (leavesDown ? reach : -reach), endY - (entersDown ? reach : -reach)];
+  const out = startY + (leavesDown ? reach : -reach);
+  const back = endY - (entersDown ? reach : -reach);
   pen.bezierCurveTo(from.x, out, to.x, back, to.x, endY);
   pen.stroke();
   pen.beginPath();

@@ -78,7 +78,8 @@ function statusOf(timeline, layout) {
   if (step === 0) {
     const hint = script.length > 0 ? "Step forwards to begin." : "Type an operation: alloc 1 40";
     const control = `${bytesText(layout.first)} of them are the control block`;
-    return ["", "A new heap", `The region has ${bytesText(report.regionSize)}; ${control}. ${hint}`];
+    const size = bytesText(report.regionSize);
+    return ["", "A new heap", `The region has ${size}; ${control}. ${hint}`];
   }
   const marks = timeline.sample(step, SAMPLE.marks);
   const op = script.textOf(step);
@@ -100,7 +101,8 @@ function statusOf(timeline, layout) {
   } else if (marks & MARK_REFUSED) {
     detail = "Refused: the call returned NULL.";
   }
-  return report.fault ? ["warning", op, `${detail} Still damaged: ${report.fault}`] : ["", op, detail];
+  const damage = report.fault && ` Still damaged: ${report.fault}`;
+  return [damage && "warning", op, detail + damage];
 }
 
 /**
@@ -189,7 +191,7 @@ function showLists(layout, select) {
     return make("li", head.state + "-list", make("b", "", name), make("span", "chain", ...chips));
   });
   if (lists.length === 0 || lists.length > rows.length) {
-    const text = lists.length ? `… ${lists.length - rows.length} more` : "No block is free or held.";
+    const text = lists.length ? `… ${lists.length - rows.length} more` : "Nothing is free or held.";
     rows.push(make("li", "quiet", text));
   }
   byId("lists").replaceChildren(...rows);

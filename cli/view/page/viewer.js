@@ -108,8 +108,14 @@ class Viewer {
     byId("name").textContent = script.name;
     byId("preface").textContent = script.preface.join("\n");
     byId("error").textContent = "";
-    this.map.fit(peakTouched(timeline));
-    drawPlot(timeline);
+    this.map.isZoomedByHand = false;
+    this.showRun();
+  }
+
+  /** Draws what depends on the whole run, not on the step. */
+  showRun() {
+    this.map.fit(peakTouched(this.timeline));
+    drawPlot(this.timeline);
   }
 
   /** @param {File} file */
@@ -154,7 +160,7 @@ class Viewer {
       if (this.wanted > before) {
         await this.timeline.surveyFrom(before);
       }
-      drawPlot(this.timeline);
+      this.showRun();
     });
   }
 
@@ -174,7 +180,7 @@ class Viewer {
       if (this.wanted > 0) {
         this.timeline.script.remove(this.wanted--);
         await this.timeline.surveyFrom(this.wanted);
-        drawPlot(this.timeline);
+        this.showRun();
       }
     });
   }

@@ -61,10 +61,9 @@ void view_remember_blocks(void) {
 
 EXPORTED const block_table *view_blocks(void) {
     if (!list_present()) {
-        const block_row *const last = present.count > 0 ? &present.rows[present.count - 1] : NULL;
-        const region_offset reached = last != NULL ? last->payload + last->span : 0;
+        const block_row last = present.count > 0 ? present.rows[present.count - 1] : (block_row){0};
         for (size_t i = 0; i < remembered.count; i++) {
-            if (remembered.rows[i].payload >= reached) {
+            if (remembered.rows[i].payload >= last.payload + last.span) {
                 append(&present, remembered.rows[i]);
             }
         }

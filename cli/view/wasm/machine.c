@@ -87,7 +87,8 @@ EXPORTED size_t view_step(void) {
 
 /* Returns false if the run cannot go on. */
 EXPORTED bool view_advance(const script_op *ops, size_t count, step_sample *samples) {
-    if (script_heap_of(view_run) == NULL || script_run_verdict(view_run)->rule != SCRIPT_RULE_NONE) {
+    if (script_heap_of(view_run) == NULL ||
+        script_run_verdict(view_run)->rule != SCRIPT_RULE_NONE) {
         return false;
     }
     bool goes_on = true;
@@ -114,7 +115,8 @@ EXPORTED void view_finish(void) {
 /* The first step that breaks a rule, or 0. Use an instance of its own. */
 EXPORTED size_t view_first_bad_step(script_op *ops, size_t count) {
     const script_run_options options = options_for(0);
-    const script_run *const run = script_replay(&(script){view_header, ops, count, count}, &options);
+    const script_run *const run =
+        script_replay(&(script){view_header, ops, count, count}, &options);
     return run != NULL && script_run_verdict(run)->rule != SCRIPT_RULE_NONE
                ? script_run_verdict(run)->step
                : 0;

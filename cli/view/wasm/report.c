@@ -1,7 +1,8 @@
 /* Says what the last step did, and what is wrong with the heap. */
 #include "machine.h"
 
-/* page/engine.js reads these as 32-bit words, in this order. A text is NULL if it does not apply. */
+/* page/engine.js reads these as 32-bit words, in this order. A text is NULL if it does not apply.
+ */
 typedef struct step_report {
     const void *region;
     uint32_t region_size;
