@@ -32,9 +32,9 @@ static void *alloc_small(thread_context *thread, size_class class_id, size_t siz
         if (has_mark(state, ring->mark)) {
             const slab_view *const view = view_at(thread->heap, entry.slot);
             const size_t index = (size_t)(entry.state - view->states);
-            if ((state & STATE_UNTOUCHED) != 0 || picket_is_wiped(entry.slot, ring->slot_size) ||
+            if ((state & STATE_UNTOUCHED) != 0 || is_slot_wiped(entry.slot, ring->slot_size) ||
                 picket_inspect_slot(view, index, &thread->fault)) {
-                return hand_out(thread, ring, entry, size);
+                return hand_out(thread, ring, LOAD(ring->head), entry, size);
             }
             picket_retire(view, index);
         } else if (state != STATE_RETIRED) {
@@ -49,9 +49,7 @@ static void *alloc_small(thread_context *thread, size_class class_id, size_t siz
 static void *alloc_with_effort(thread_context *thread, const large_request *request, effort level) {
     if (!request->flush && request->size <= thread->small_limit &&
         request->alignment <= SLAB_ALIGNMENT_MAX) {
-        /* A slot whose size is a multiple of the alignment has that alignment. */
-        const size_t padded =
-            round_up(request->size + SLOT_OVERHEAD, request->alignment) - SLOT_OVERHEAD;
+        const size_t padded = padded_for(request->size, request->alignment);
         if (class_for_request(padded) <= class_for_request(thread->small_limit)) {
             return alloc_small(thread, class_for_request(padded), request->size, level);
         }
@@ -81,21 +79,14 @@ static void *alloc_and_report(thread_context *thread, large_request request) {
     return block;
 }
 
-static void *try_any_small(thread_context *thread, size_t size) {
-    if (size > thread->small_limit) {
-        return NULL;
-    }
-    return size <= SHORT_REQUEST_MAX ? try_alloc(thread, size, true)
-                                     : try_alloc(thread, size, false);
-}
-
 void *picket_instance_alloc(thread_context *thread, size_t size) {
-    void *const block = try_any_small(thread, size);
+    void *const block = try_alloc(thread, size, size);
     return block != NULL ? block : alloc_and_report(thread, (large_request){.size = size});
 }
 
 void *picket_instance_alloc_aligned(thread_context *thread, size_t alignment, size_t size) {
-    return alloc_and_report(thread, (large_request){.size = size, .alignment = alignment});
+    void *const block = size <= thread->small_limit && alignment <= SLAB_ALIGNMENT_MAX ? try_alloc(thread, size, padded_for(size, alignment)) : NULL;
+    return block != NULL ? block : alloc_and_report(thread, (large_request){.size = size, .alignment = alignment});
 }
 
 void *picket_instance_alloc_guarded(thread_context *thread, size_t alignment, size_t size) {
@@ -119,10 +110,8 @@ static bool starts_slot(const slab_view *view, const unsigned char *address) {
            (view->span == 0 || offset < view->span);
 }
 
-COLD static bool pass_large_gate(thread_context *thread, checked_block *block) {
-    block->range = picket_large_claim(thread, block->start);
-    if (block->range != NULL) {
-        block->size = block->range->size;
+COLD static bool pass_large_gate(thread_context *thread, checked_block *block, bool claim) {
+    if (picket_large_gate(thread, block->start, &block->size, claim ? &block->range : NULL)) {
         return true;
     }
     if (thread->fault.kind == PICKET_INVALID_POINTER && block->slot.view != NULL &&
@@ -132,12 +121,13 @@ COLD static bool pass_large_gate(thread_context *thread, checked_block *block) {
     return false;
 }
 
-/* Every call that takes a pointer starts here. */
-HOT_INLINE bool pass_gate(thread_context *thread, const void *pointer, checked_block *block) {
+/* Every call that takes a pointer starts here. One that changes nothing makes no claim, so that
+ * several threads may make it at once. */
+HOT_INLINE bool pass_gate(thread_context *thread, const void *pointer, checked_block *block, bool claim) {
     block->start = (unsigned char *)pointer;
     block->range = NULL;
     if (!find_live_slot(thread, pointer, &block->slot)) {
-        return pass_large_gate(thread, block);
+        return pass_large_gate(thread, block, claim);
     }
     block->size = requested_size(&block->slot);
     return LIKELY(has_clean_edges(thread, pointer, &block->slot)) ||
@@ -181,7 +171,7 @@ picket_status picket_instance_free(thread_context *thread, void *block) {
         return PICKET_OK;
     }
     checked_block checked;
-    if (pass_gate(thread, block, &checked)) {
+    if (pass_gate(thread, block, &checked, true)) {
         free_checked(thread, &checked);
     }
     return picket_report(thread, PICKET_CALL_FREE);
@@ -197,7 +187,7 @@ picket_status picket_instance_free_sized(thread_context *thread, void *block, si
         return PICKET_OK;
     }
     checked_block checked;
-    if (pass_gate(thread, block, &checked)) {
+    if (pass_gate(thread, block, &checked, true)) {
         if (is_aligned && size == checked.size) {
             free_checked(thread, &checked);
         } else {
@@ -211,39 +201,47 @@ picket_status picket_instance_free_sized(thread_context *thread, void *block, si
 
 size_t picket_instance_size(thread_context *thread, const void *block) {
     checked_block checked;
-    if (block == NULL || !pass_gate(thread, block, &checked)) {
+    if (block == NULL || !pass_gate(thread, block, &checked, false)) {
         picket_report(thread, PICKET_CALL_SIZE);
         return 0;
     }
-    leave_unchanged(thread, &checked);
     return checked.size;
 }
 
-/* Resizes a small block within its slot, if that leaves no more than `most_slack`. */
-static bool resize_slot(thread_context *thread, const checked_block *block, size_t size,
-                        size_t most_slack) {
-    const size_t slot_size = block->slot.view->slot_size;
-    if (size > slot_size - SLOT_OVERHEAD || size > thread->small_limit ||
-        slot_size - size > smaller(most_slack, STATE_SLACK_MAX)) {
-        return false;
-    }
-    mark_queued(block->slot.state, STATE_QUEUED);
+/* Resizes a small block within its slot, which is long enough. */
+HOT_INLINE void *resize_slot(thread_context *thread, unsigned char *block, const found_slot *found,
+                             size_t size) {
+    const size_t old_size = requested_size(found);
+    const size_t slack = found->slot_size - size;
+    mark_queued(found->state, STATE_QUEUED);
     STORE(thread->resizes, LOAD(thread->resizes) + 1);
-    const size_t kept = smaller(size, block->size);
-    picket_wipe(block->start + kept, smaller(block->size + CANARY_BYTES, slot_size - 1) - kept);
-    unaligned_u64 *const word = (void *)(block->start + canary_word_offset(slot_size, size));
+    const size_t old_overlap = canary_overlap(found->slack);
+    *(unaligned_u64 *)(block + old_size - old_overlap) &= ~(UINT64_MAX << 8 * old_overlap);
+    if (size < old_size) {
+        picket_wipe(block + size, old_size - size);
+    }
+    unaligned_u64 *const word = (void *)(block + size - canary_overlap(slack));
     const uint64_t last_bytes = *word;
-    write_canary(thread->canary_key, block->start, slot_size, size);
-    *word |=
-        last_bytes & ~(UINT64_MAX << 8 * (size_t)(block->start + size - (unsigned char *)word));
-    RELEASE(*block->slot.state, (uint16_t)(slot_size - size));
-    return true;
+    write_canary(thread->canary_key, block, size, slack);
+    *word |= last_bytes;
+    RELEASE(*found->state, (uint16_t)slack);
+    return block;
+}
+
+/* A block stays in the class of its size, where that size's rechecks will find it once it is freed. */
+HOT_INLINE bool keeps_class(const thread_context *thread, const found_slot *found, size_t size) {
+    return size <= thread->small_limit && class_for_request(size) == found->view->class_id;
+}
+
+static bool fits_slot(const thread_context *thread, const found_slot *found, size_t size) {
+    return size <= smaller(thread->small_limit, found->slot_size - SLOT_OVERHEAD) &&
+           found->slot_size - size <= STATE_SLACK_MAX;
 }
 
 static void *resize(thread_context *thread, const checked_block *block, size_t size) {
     if (block->range == NULL) {
-        if (resize_slot(thread, block, size, size / 2 + MIN_ALIGNMENT + 1)) {
-            return block->start;
+        if (keeps_class(thread, &block->slot, size)) {
+            return resize_slot(thread, block->start, &block->slot, size);
         }
     } else if (size > thread->small_limit) {
         void *const resized = picket_large_resize(thread, block->range, size);
@@ -251,20 +249,24 @@ static void *resize(thread_context *thread, const checked_block *block, size_t s
             return resized;
         }
     }
-    void *moved = try_any_small(thread, size);
+    void *moved = try_alloc(thread, size, size);
     if (moved == NULL) {
         const large_request request = {size, MIN_ALIGNMENT, .growing = size > block->size};
         moved = alloc_any(thread, &request);
     }
     if (moved != NULL) {
         memcpy(moved, block->start, smaller(size, block->size));
-        free_checked(thread, block);
+        /* A clean edge lets the common path wipe the slot's last byte too. */
+        if (block->range != NULL || block->start[block->slot.slot_size - 1] != 0 ||
+            !try_release(thread, block->start, &block->slot)) {
+            free_checked(thread, block);
+        }
         return moved;
     }
     /* Memory was refused, but idle memory has been released, and shrinking needs none. */
     if (!has_fault(thread)) {
         moved = block->range != NULL ? picket_large_resize(thread, block->range, size)
-                : resize_slot(thread, block, size, SIZE_MAX) ? block->start
+                : fits_slot(thread, &block->slot, size) ? resize_slot(thread, block->start, &block->slot, size)
                                                              : NULL;
     }
     if (moved == NULL) {
@@ -279,7 +281,7 @@ void *picket_instance_realloc(thread_context *thread, void *block, size_t size) 
     }
     checked_block checked;
     void *resized = NULL;
-    if (pass_gate(thread, block, &checked)) {
+    if (pass_gate(thread, block, &checked, true)) {
         if (size == 0) {
             free_checked(thread, &checked);
         } else {

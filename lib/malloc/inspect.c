@@ -21,15 +21,15 @@ static bool next_is_live(const slab_view *view, size_t index) {
     return (index + 1) * view->slot_size < view->span && is_live(LOAD(view->states[index + 1]));
 }
 
-RACY uint64_t peek_canary(uint64_t key, const unsigned char *slot, size_t slot_size, size_t size) {
-    return canary_damage(key, slot, slot_size, size);
+RACY uint64_t peek_canary(uint64_t key, const unsigned char *slot, size_t size, size_t slack) {
+    return canary_damage(key, slot, size, slack);
 }
 
 bool picket_inspect_live(uint64_t key, const slab_view *view, size_t index, uint16_t slack,
                          picket_fault *fault) {
     const unsigned char *const slot = slot_at(view, index);
     const size_t size = view->slot_size - slack;
-    const uint64_t damage = peek_canary(key, slot, view->slot_size, size);
+    const uint64_t damage = peek_canary(key, slot, size, slack);
     if (damage != 0) {
         *fault =
             picket_damage(PICKET_OVERFLOW, slot, size, (ptrdiff_t)(size + lowest_bit(damage) / 8));

@@ -95,7 +95,10 @@ typedef struct large_request {
     bool flush;   /* end as near the guard page as the alignment allows */
 } large_request;
 HIDDEN void *picket_large_alloc(thread_context *thread, const large_request *request);
-/* The gate for large blocks: the intact live range, which is now BUSY, or NULL and a fault. */
+/* Whether the block is a live large one, and intact. Given `claimed`, its range becomes BUSY. */
+HIDDEN bool picket_large_gate(thread_context *thread, const void *block, size_t *size,
+                              large_range **claimed);
+/* The same, giving the claimed range or NULL. */
 HIDDEN large_range *picket_large_claim(thread_context *thread, const void *block);
 HIDDEN void picket_large_unclaim(instance *heap, large_range *range);
 HIDDEN void picket_large_free(thread_context *thread, large_range *range);

@@ -57,21 +57,32 @@ static void *make_live(instance *heap, large_range *range, size_t size) {
     return block;
 }
 
-large_range *picket_large_claim(thread_context *thread, const void *block) {
+bool picket_large_gate(thread_context *thread, const void *block, size_t *size,
+                       large_range **claimed) {
     instance *const heap = thread->heap;
     picket_lock(heap, &heap->large.lock);
-    large_range *range = picket_range_find(&heap->large, block);
+    large_range *const range = picket_range_find(&heap->large, block);
+    bool passed = false;
     if (range == NULL || range->state != RANGE_LIVE) {
         const bool freed = range != NULL || picket_range_was_unmapped(&heap->large, block);
         thread->fault =
             picket_bad_pointer(freed ? PICKET_DOUBLE_FREE : PICKET_INVALID_POINTER, block);
-        range = NULL;
     } else if (picket_large_inspect(heap, range, &thread->fault)) {
-        picket_range_set_state(heap, range, RANGE_BUSY);
-    } else {
-        range = NULL;
+        passed = true;
+        *size = range->size;
+        if (claimed != NULL) {
+            *claimed = range;
+            picket_range_set_state(heap, range, RANGE_BUSY);
+        }
     }
     picket_unlock(heap, &heap->large.lock);
+    return passed;
+}
+
+large_range *picket_large_claim(thread_context *thread, const void *block) {
+    size_t size;
+    large_range *range = NULL;
+    picket_large_gate(thread, block, &size, &range);
     return range;
 }
 

@@ -192,7 +192,8 @@ typedef struct queue {
     uint32_t slot_size;
     uint16_t mask;
     uint16_t limit; /* a free that finds this many entries flushes first */
-    uint16_t lag;   /* an allocation that finds no more than this refills first */
+    uint8_t lag;    /* an allocation that finds no more than this refills first */
+    uint8_t stride; /* see zeros.h */
     uint16_t mark;
 } queue;
 

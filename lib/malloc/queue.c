@@ -29,7 +29,8 @@ bool picket_queue_open(thread_context *thread, size_class class_id, queue_kind k
     ring->slot_size = slot_size;
     ring->mask = (uint16_t)(capacity - 1);
     ring->limit = (uint16_t)capacity;
-    ring->lag = (uint16_t)smaller(larger(capacity / 32, 1), LAG_MAX);
+    ring->stride = short_stride(slot_size);
+    ring->lag = (uint8_t)smaller(larger(capacity / 32, 1), LAG_MAX);
     ring->mark = STATE_QUEUED | ((thread->id * (CLASS_COUNT + 1U) + class_id) & STATE_MARK_BITS);
     ring->recheck_at = picket_recheck_period(thread->heap, slot_size);
     return true;

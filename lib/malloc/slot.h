@@ -4,28 +4,28 @@
 #define PICKET_MALLOC_SLOT_H
 
 #include "core/canary.h"
-#include "core/wipe.h"
 #include "malloc/layout.h"
+#include "malloc/zeros.h"
 
 /* The canary is one word. Where the slack is too short for it, the word starts inside the block,
- * and those bytes are shifted out. */
-HOT_INLINE size_t canary_word_offset(size_t slot_size, size_t size) {
-    return smaller(size, slot_size - 1 - CANARY_BYTES);
+ * by this many bytes, which are shifted out. */
+HOT_INLINE size_t canary_overlap(size_t slack) {
+    const ptrdiff_t missing = CANARY_BYTES + 1 - (ptrdiff_t)slack;
+    return missing > 0 ? (size_t)missing : 0;
 }
 
 /* Zeroes up to 7 of the block's last bytes. */
-HOT_INLINE void write_canary(uint64_t key, unsigned char *slot, size_t slot_size, size_t size) {
-    const size_t offset = canary_word_offset(slot_size, size);
-    *(unaligned_u64 *)(slot + offset) = canary_word(key, (uintptr_t)slot) << 8 * (size - offset);
+HOT_INLINE void write_canary(uint64_t key, unsigned char *slot, size_t size, size_t slack) {
+    const size_t overlap = canary_overlap(slack);
+    *(unaligned_u64 *)(slot + size - overlap) = canary_word(key, (uintptr_t)slot) << 8 * overlap;
 }
 
 /* The changed bits of the canary, with its first byte lowest. */
-HOT_INLINE uint64_t canary_damage(uint64_t key, const unsigned char *slot, size_t slot_size,
-                                  size_t size) {
-    const size_t offset = canary_word_offset(slot_size, size);
-    const size_t shift = 8 * (size - offset);
-    const uint64_t expected = canary_word(key, (uintptr_t)slot) << shift;
-    return (*(const unaligned_u64 *)(slot + offset) ^ expected) >> shift;
+HOT_INLINE uint64_t canary_damage(uint64_t key, const unsigned char *slot, size_t size,
+                                  size_t slack) {
+    const size_t overlap = canary_overlap(slack);
+    const uint64_t expected = canary_word(key, (uintptr_t)slot) << 8 * overlap;
+    return (*(const unaligned_u64 *)(slot + size - overlap) ^ expected) >> 8 * overlap;
 }
 
 /* The left neighbour's thread may be storing a zero over this zero. */
@@ -35,6 +35,7 @@ RACY unsigned char byte_before(const unsigned char *slot) {
 
 typedef struct found_slot {
     const slab_view *view; /* NULL outside every segment */
+    size_t slot_size;
     size_t index;
     state_word *state;
     uint16_t slack;
@@ -53,7 +54,8 @@ HOT_INLINE bool find_live_slot(const thread_context *thread, const void *block, 
         return false;
     }
     found->index = (size_t)((uint64_t)offset * view->reciprocal >> 32);
-    if (UNLIKELY(found->index * view->slot_size != offset)) {
+    found->slot_size = view->slot_size;
+    if (UNLIKELY(found->index * found->slot_size != offset)) {
         return false;
     }
     found->state = &view->states[found->index];
@@ -62,14 +64,19 @@ HOT_INLINE bool find_live_slot(const thread_context *thread, const void *block, 
 }
 
 HOT_INLINE size_t requested_size(const found_slot *found) {
-    return (size_t)found->view->slot_size - found->slack;
+    return found->slot_size - found->slack;
 }
 
 HOT_INLINE bool has_clean_edges(const thread_context *thread, const unsigned char *slot,
                                 const found_slot *found) {
-    const size_t slot_size = found->view->slot_size;
-    return (canary_damage(thread->canary_key, slot, slot_size, requested_size(found)) |
-            byte_before(slot) | slot[slot_size - 1]) == 0;
+    return LIKELY((byte_before(slot) | slot[found->slot_size - 1]) == 0) &&
+           LIKELY(canary_damage(thread->canary_key, slot, requested_size(found), found->slack) == 0);
+}
+
+/* Keeps the compiler from deriving a queue's address anew for each field. */
+HOT_INLINE queue *pinned(queue *ring) {
+    __asm__("" : "+r"(ring));
+    return ring;
 }
 
 HOT_INLINE queue_kind queue_kind_for(const thread_context *thread, const slab_view *view) {
@@ -87,13 +94,16 @@ HOT_INLINE void queue_push(queue *ring, queue_entry entry) {
 }
 
 /* Makes the oldest slot, which has been checked, a live block. */
-HOT_INLINE void *hand_out(const thread_context *thread, queue *ring, queue_entry entry,
-                          size_t size) {
-    const size_t slot_size = ring->slot_size;
-    STORE(ring->head, LOAD(ring->head) + 1);
+HOT_INLINE void *hand_out(const thread_context *thread, queue *ring, uint32_t head,
+                          queue_entry entry, size_t size) {
+    const size_t slack = ring->slot_size - size;
+    STORE(ring->head, head + 1);
     atomic_thread_fence(memory_order_release);
-    write_canary(thread->canary_key, entry.slot, slot_size, size);
-    RELEASE(*entry.state, (uint16_t)(slot_size - size));
+    write_canary(thread->canary_key, entry.slot, size, slack);
+    RELEASE(*entry.state, (uint16_t)slack);
+    if (entry.slot == NULL) {
+        __builtin_unreachable(); /* which spares the callers a test */
+    }
     return entry.slot;
 }
 
@@ -103,56 +113,75 @@ HOT_INLINE void mark_queued(state_word *state, uint16_t mark) {
     atomic_thread_fence(memory_order_release);
 }
 
-HOT_INLINE bool can_hand_out(const queue *ring) {
-    return LIKELY(queue_length(ring) > ring->lag) && LIKELY(LOAD(ring->head) != ring->recheck_at);
+enum { SHORT_REQUEST_MAX = SHORT_SLOT_MAX - SLOT_OVERHEAD };
+
+HOT_INLINE void *try_queue(thread_context *thread, queue *ring, size_t size, bool is_short) {
+    const uint32_t head = LOAD(ring->head);
+    if (UNLIKELY(LOAD(ring->tail) - head <= ring->lag) || UNLIKELY(head == ring->recheck_at)) {
+        return NULL;
+    }
+    const queue_entry entry = ring->entries[head & (uint32_t)ring->mask];
+    if (UNLIKELY(LOAD(*entry.state) != ring->mark) ||
+        UNLIKELY(is_short ? !is_short_slot_wiped(entry.slot, ring->slot_size, ring->stride)
+                          : !is_long_slot_wiped(entry.slot, ring->slot_size, ring->entries[(head + 1) & ring->mask].slot))) {
+        return NULL;
+    }
+    return hand_out(thread, ring, head, entry, size);
 }
 
-enum { SHORT_REQUEST_MAX = WIPE_SHORT_MAX - SLOT_OVERHEAD };
+/* A class past the small limit has an empty queue. */
+HOT_INLINE void *try_alloc_short(thread_context *thread, size_t size) {
+    const size_t class_id = (size + SLOT_OVERHEAD - 1) / MIN_ALIGNMENT;
+    return try_queue(thread, pinned(thread->queues[class_id]), size, true);
+}
 
-/* For sizes up to the small limit. */
-HOT_INLINE void *try_alloc(thread_context *thread, size_t size, bool is_short) {
-    const size_class class_id = is_short ? (size_class)(size + 1) / 16 : class_for_request(size);
-    queue *const ring = &thread->queues[class_id][QUEUE_OWN];
-    if (!can_hand_out(ring)) {
+/* `padded` picks the class, and is at least the size. */
+HOT_INLINE void *try_alloc(thread_context *thread, size_t size, size_t padded) {
+    if (UNLIKELY(padded > thread->small_limit)) {
         return NULL;
     }
-    const queue_entry entry = oldest_entry(ring);
-    if (UNLIKELY(LOAD(*entry.state) != ring->mark) ||
-        UNLIKELY(is_short ? !is_wiped_short(entry.slot, ring->slot_size)
-                          : !picket_is_wiped(entry.slot, ring->slot_size))) {
-        return NULL;
-    }
-    return hand_out(thread, ring, entry, size);
+    queue *const ring = pinned(thread->queues[class_for_request(padded)]);
+    return padded <= SHORT_REQUEST_MAX ? try_queue(thread, ring, size, true)
+                                       : try_queue(thread, ring, size, false);
+}
+
+/* A slot whose size is a multiple of the alignment has that alignment. */
+HOT_INLINE size_t padded_for(size_t size, size_t alignment) {
+    return round_up(size + SLOT_OVERHEAD, alignment) - SLOT_OVERHEAD;
 }
 
 HIDDEN void picket_wipe_slot(unsigned char *slot, size_t length);
-HIDDEN void picket_wipe_and_push(queue *ring, unsigned char *slot, state_word *state);
+HIDDEN void picket_wipe_and_push(unsigned char *slot, queue *ring, state_word *state);
 
 /* Wipes a page at a time, and leaves alone those that are zero, so that none is faulted in. */
 HIDDEN void picket_wipe_sparse(unsigned char *start, size_t length);
 
+/* Frees a block that has passed the gate. */
+HOT_INLINE bool try_release(thread_context *thread, void *block, const found_slot *found) {
+    const slab_view *const view = found->view;
+    queue *const ring = pinned(&thread->queues[view->class_id][queue_kind_for(thread, view)]);
+    const uint32_t tail = LOAD(ring->tail);
+    if (UNLIKELY(tail - LOAD(ring->head) >= ring->limit)) {
+        return false;
+    }
+    thread->last_freed = block;
+    mark_queued(found->state, ring->mark);
+    if (UNLIKELY(found->slot_size > SHORT_SLOT_MAX)) {
+        picket_wipe_and_push(block, ring, found->state);
+        return true;
+    }
+    wipe_short_slot(block, found->slot_size, ring->stride);
+    ring->entries[tail & (uint32_t)ring->mask] = (queue_entry){block, found->state};
+    RELEASE(ring->tail, tail + 1);
+    return true;
+}
+
 /* `claimed` is the size that a sized free gave, or NULL. */
 HOT_INLINE bool try_free(thread_context *thread, void *block, const size_t *claimed) {
     found_slot found;
-    if (!find_live_slot(thread, block, &found) ||
-        UNLIKELY(!has_clean_edges(thread, block, &found)) ||
-        UNLIKELY(claimed != NULL && *claimed != requested_size(&found))) {
-        return false;
-    }
-    queue *const ring = &thread->queues[found.view->class_id][queue_kind_for(thread, found.view)];
-    if (UNLIKELY(queue_length(ring) >= ring->limit)) {
-        return false;
-    }
-    const size_t slot_size = found.view->slot_size;
-    thread->last_freed = block;
-    mark_queued(found.state, ring->mark);
-    if (slot_size <= WIPE_SHORT_MAX) {
-        wipe_short(block, slot_size);
-        queue_push(ring, (queue_entry){block, found.state});
-    } else {
-        picket_wipe_and_push(ring, block, found.state);
-    }
-    return true;
+    return find_live_slot(thread, block, &found) && has_clean_edges(thread, block, &found) &&
+           LIKELY(claimed == NULL || *claimed == requested_size(&found)) &&
+           try_release(thread, block, &found);
 }
 
 #endif

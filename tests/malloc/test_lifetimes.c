@@ -220,6 +220,5 @@ int main(void) {
         ISOLATED(threads_may_ask_for_one_blocks_size_at_once),
         ISOLATED(racing_frees_never_hand_out_a_slot_twice),
     };
-    cmocka_set_skip_filter("threads_may_ask_*"); /* fails for large blocks */
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

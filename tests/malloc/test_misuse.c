@@ -374,6 +374,5 @@ int main(int argc, char **argv) {
         MISUSE(write_after_free, false), MISUSE(write_after_free_then_trim, false),
         MISUSE(immediate_reuse, false),
     };
-    cmocka_set_skip_filter("write_after_free"); /* fails after a realloc in place */
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

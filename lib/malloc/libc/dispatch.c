@@ -6,7 +6,10 @@
 
 static _Atomic uint64_t calls;
 
-static thread_context *begin_call(void) {
+HOT_INLINE thread_context *begin_call(void) {
+    if (LIKELY(picket_thread_word > 0)) {
+        return (thread_context *)picket_thread_word;
+    }
     thread_context *const thread = picket_thread_enter();
     if (UNLIKELY(picket_options.check_every > 0) && ++calls % picket_options.check_every == 0) {
         picket_process_check();
@@ -14,7 +17,13 @@ static thread_context *begin_call(void) {
     return thread;
 }
 
-void *picket_dispatch_alloc(size_t size, size_t alignment) {
+HOT_INLINE void end_call(thread_context *thread) {
+    if (UNLIKELY(picket_thread_word <= 0)) {
+        picket_thread_leave(thread);
+    }
+}
+
+NOINLINE void *picket_dispatch_alloc(size_t size, size_t alignment) {
     thread_context *const thread = begin_call();
     void *block = NULL;
     if (thread != NULL && is_traced()) {
@@ -23,11 +32,17 @@ void *picket_dispatch_alloc(size_t size, size_t alignment) {
         block = alignment <= MIN_ALIGNMENT ? picket_instance_alloc(thread, size)
                                            : picket_instance_alloc_aligned(thread, alignment, size);
     }
-    picket_thread_leave(thread);
+    end_call(thread);
     if (block == NULL) {
         errno = ENOMEM;
     }
     return block;
+}
+
+void *picket_dispatch_alloc_long(size_t size) {
+    const intptr_t word = picket_thread_word;
+    void *const block = LIKELY(word > 0) ? try_alloc((thread_context *)word, size, size) : NULL;
+    return LIKELY(block != NULL) ? block : picket_dispatch_alloc(size, 1);
 }
 
 void *picket_dispatch_realloc(void *block, size_t size) {
@@ -40,7 +55,7 @@ void *picket_dispatch_realloc(void *block, size_t size) {
         resized =
             (is_traced() ? picket_traced_realloc : picket_instance_realloc)(thread, block, size);
     }
-    picket_thread_leave(thread);
+    end_call(thread);
     if (resized == NULL && size > 0) {
         errno = ENOMEM;
     }
@@ -51,22 +66,21 @@ void picket_dispatch_free(void *block) {
     thread_context *const thread = block != NULL ? begin_call() : NULL;
     if (thread != NULL) {
         (is_traced() ? picket_traced_free : picket_instance_free)(thread, block);
-        picket_thread_leave(thread);
+        end_call(thread);
     }
 }
 
 void picket_dispatch_free_sized(void *block, size_t size, size_t alignment) {
     thread_context *const thread = block != NULL ? begin_call() : NULL;
     if (thread != NULL) {
-        (is_traced() ? picket_traced_free_sized : picket_instance_free_sized)(thread, block,
-                                                                              alignment, size);
-        picket_thread_leave(thread);
+        (is_traced() ? picket_traced_free_sized : picket_instance_free_sized)(thread, block, alignment, size);
+        end_call(thread);
     }
 }
 
 size_t picket_dispatch_size(const void *block) {
     thread_context *const thread = block != NULL ? begin_call() : NULL;
     const size_t size = thread != NULL ? picket_instance_size(thread, block) : 0;
-    picket_thread_leave(thread);
+    end_call(thread);
     return size;
 }

@@ -31,6 +31,7 @@ HIDDEN void picket_thread_leave(thread_context *thread);
 
 /* dispatch.c: whole calls, for all that the common paths leave. A refusal sets errno. */
 HIDDEN void *picket_dispatch_alloc(size_t size, size_t alignment);
+HIDDEN void *picket_dispatch_alloc_long(size_t size);
 HIDDEN void *picket_dispatch_realloc(void *block, size_t size);
 HIDDEN void picket_dispatch_free(void *block);
 HIDDEN void picket_dispatch_free_sized(void *block, size_t size, size_t alignment);
@@ -44,15 +45,20 @@ HOT_INLINE bool is_traced(void) {
     return UNLIKELY(picket_options.stacks || picket_options.guard > 0);
 }
 
-HOT_INLINE void *process_alloc(size_t size) {
+/* Serves a short request inline, and leaves the others to `rest`. */
+HOT_INLINE void *process_alloc_or(size_t size, void *(*rest)(size_t size)) {
     const intptr_t word = picket_thread_word;
-    if (LIKELY(word > 0) && LIKELY(size <= SHORT_REQUEST_MAX)) {
-        void *const block = try_alloc((thread_context *)word, size, true);
+    if (LIKELY(size <= SHORT_REQUEST_MAX) && LIKELY(word > 0)) {
+        void *const block = try_alloc_short((thread_context *)word, size);
         if (LIKELY(block != NULL)) {
             return block;
         }
     }
-    return picket_dispatch_alloc(size, 1);
+    return rest(size);
+}
+
+HOT_INLINE void *process_alloc(size_t size) {
+    return process_alloc_or(size, picket_dispatch_alloc_long);
 }
 
 HOT_INLINE void process_free(void *block) {
