@@ -32,7 +32,8 @@ static void *alloc_small(thread_context *thread, size_class class_id, size_t siz
         if (has_mark(state, ring->mark)) {
             const slab_view *const view = view_at(thread->heap, entry.slot);
             const size_t index = (size_t)(entry.state - view->states);
-            if ((state & STATE_UNTOUCHED) != 0 || is_slot_wiped(entry.slot, ring->slot_size) ||
+            if ((state & STATE_UNTOUCHED) != 0 ||
+                is_slot_wiped(thread->lane_bytes, entry.slot, ring->slot_size) ||
                 picket_inspect_slot(view, index, &thread->fault)) {
                 return hand_out(thread, ring, LOAD(ring->head), entry, size);
             }
@@ -85,8 +86,12 @@ void *picket_instance_alloc(thread_context *thread, size_t size) {
 }
 
 void *picket_instance_alloc_aligned(thread_context *thread, size_t alignment, size_t size) {
-    void *const block = size <= thread->small_limit && alignment <= SLAB_ALIGNMENT_MAX ? try_alloc(thread, size, padded_for(size, alignment)) : NULL;
-    return block != NULL ? block : alloc_and_report(thread, (large_request){.size = size, .alignment = alignment});
+    void *const block = size <= thread->small_limit && alignment <= SLAB_ALIGNMENT_MAX
+                            ? try_alloc(thread, size, padded_for(size, alignment))
+                            : NULL;
+    return block != NULL
+               ? block
+               : alloc_and_report(thread, (large_request){.size = size, .alignment = alignment});
 }
 
 void *picket_instance_alloc_guarded(thread_context *thread, size_t alignment, size_t size) {
@@ -123,7 +128,8 @@ COLD static bool pass_large_gate(thread_context *thread, checked_block *block, b
 
 /* Every call that takes a pointer starts here. One that changes nothing makes no claim, so that
  * several threads may make it at once. */
-HOT_INLINE bool pass_gate(thread_context *thread, const void *pointer, checked_block *block, bool claim) {
+HOT_INLINE bool pass_gate(thread_context *thread, const void *pointer, checked_block *block,
+                          bool claim) {
     block->start = (unsigned char *)pointer;
     block->range = NULL;
     if (!find_live_slot(thread, pointer, &block->slot)) {
@@ -228,7 +234,8 @@ HOT_INLINE void *resize_slot(thread_context *thread, unsigned char *block, const
     return block;
 }
 
-/* A block stays in the class of its size, where that size's rechecks will find it once it is freed. */
+/* A block stays in the class of its size, where that size's rechecks will find it once it is freed.
+ */
 HOT_INLINE bool keeps_class(const thread_context *thread, const found_slot *found, size_t size) {
     return size <= thread->small_limit && class_for_request(size) == found->view->class_id;
 }
@@ -266,8 +273,9 @@ static void *resize(thread_context *thread, const checked_block *block, size_t s
     /* Memory was refused, but idle memory has been released, and shrinking needs none. */
     if (!has_fault(thread)) {
         moved = block->range != NULL ? picket_large_resize(thread, block->range, size)
-                : fits_slot(thread, &block->slot, size) ? resize_slot(thread, block->start, &block->slot, size)
-                                                             : NULL;
+                : fits_slot(thread, &block->slot, size)
+                    ? resize_slot(thread, block->start, &block->slot, size)
+                    : NULL;
     }
     if (moved == NULL) {
         leave_unchanged(thread, block);

@@ -2,6 +2,7 @@
 #include "core/canary.h"
 #include "core/port.h"
 #include "malloc/internal.h"
+#include "malloc/lanes/long.h"
 
 enum { FIRST_RECORD_BYTES = 64 * 1024, IDLE_SHARE = 8 };
 
@@ -20,6 +21,7 @@ instance_config picket_instance_defaults(size_t page_size) {
         .kept_ranges = 32,
         .idle_limit = 32 * 1024 * 1024,
         .mapping_budget = 32768, /* half of Linux's default vm.max_map_count */
+        .lane_bytes = picket_widest_lanes(),
         .huge_after = 2 * 1024 * 1024,
     };
 }
@@ -30,7 +32,8 @@ static bool is_valid(const instance_config *config) {
            config->slab_slots >= 1 && is_power_of_two(config->queue_slots) &&
            config->queue_slots >= 2 && config->segment_units >= 1 &&
            config->segment_units <= SEGMENT_UNITS && is_power_of_two(config->directory_buckets) &&
-           config->recheck_period >= 1;
+           config->recheck_period >= 1 && is_power_of_two(config->lane_bytes) &&
+           config->lane_bytes >= 16 && config->lane_bytes <= picket_widest_lanes();
 }
 
 /* The first mapping holds a chunk's header, the instance, room for records, and the directory. */
@@ -96,6 +99,7 @@ static thread_context *new_context(instance *heap) {
     thread->directory_mask = heap->config.directory_buckets - 1;
     thread->canary_key = heap->canary_key;
     thread->small_limit = heap->config.small_limit;
+    thread->lane_bytes = heap->config.lane_bytes;
     thread->heap = heap;
     thread->next = LOAD(heap->threads);
     thread->id = thread->next != NULL ? (uint16_t)(thread->next->id + 1) : 0;

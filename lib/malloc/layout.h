@@ -193,7 +193,7 @@ typedef struct queue {
     uint16_t mask;
     uint16_t limit; /* a free that finds this many entries flushes first */
     uint8_t lag;    /* an allocation that finds no more than this refills first */
-    uint8_t stride; /* see zeros.h */
+    uint8_t stride; /* see lanes/short.h */
     uint16_t mark;
 } queue;
 
@@ -226,6 +226,7 @@ struct thread_context {
     instance *heap;
     const void *last_freed;
     uint16_t id;
+    uint8_t lane_bytes;
 
     _Alignas(CACHE_LINE) queue queues[CLASS_COUNT][QUEUE_KINDS];
 

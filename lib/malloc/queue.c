@@ -7,6 +7,7 @@ enum {
     OWN_SLOTS_MAX = 128,
     FOREIGN_SLOTS_MAX = 256,
     LAG_MAX = 4,
+    SHUFFLED_RUN = 8,
     FIRST_BATCH_BYTES = 1024,
     SPARSE_LIMIT = 4,
     SWEEP_BYTES = 64 * 1024,
@@ -188,20 +189,25 @@ static void sweep(thread_context *thread) {
     picket_limit_idle(thread);
 }
 
+/* Shuffles each run of eight. Programs revisit blocks in the order of their making, and a longer
+ * run hides that order from the processor's prefetcher. */
 static void push_shuffled(thread_context *thread, queue *ring, const queue_entry *taken,
                           size_t count) {
     queue_entry *const entries = ring->entries;
-    const uint32_t tail = LOAD(ring->tail);
-    const uint32_t mask = ring->mask;
-    uint64_t random = thread->random;
-    for (uint32_t i = 0; i < count; i++) {
-        random = random * MIX_MULTIPLIER + 1;
-        const uint32_t place = (uint32_t)((random >> 32) * (i + 1) >> 32);
-        entries[(tail + i) & mask] = entries[(tail + place) & mask];
-        entries[(tail + place) & mask] = taken[i];
+    const size_t mask = ring->mask;
+    const size_t tail = LOAD(ring->tail);
+    for (size_t first = 0; first < count; first += SHUFFLED_RUN) {
+        uint64_t bytes = mix_bits(thread->random += MIX_MULTIPLIER);
+        const size_t run = smaller(count - first, SHUFFLED_RUN);
+#pragma GCC unroll 8
+        for (size_t i = 0; i < SHUFFLED_RUN && i < run; i++, bytes >>= 8) {
+            queue_entry *const place =
+                &entries[(tail + first + (bytes % 256 * (i + 1) >> 8)) & mask];
+            entries[(tail + first + i) & mask] = *place;
+            *place = taken[first + i];
+        }
     }
-    thread->random = random;
-    RELEASE(ring->tail, tail + (uint32_t)count);
+    RELEASE(ring->tail, (uint32_t)(tail + count));
 }
 
 void picket_queue_refill(thread_context *thread, size_class class_id, bool urgent) {

@@ -3,7 +3,6 @@
 #include "malloc/slot.h"
 
 enum {
-    STRIPE_SHIFT_MIN = 3,
     DONORS_TRIED = 4,
     DONOR_SURPLUS_BYTES = 2 * UNIT_BYTES,
     /* Smaller slots are checked even when fresh, which costs less than to tell them apart. */
@@ -53,7 +52,6 @@ static slab *make_slab(thread_context *thread, size_class class_id) {
         return NULL;
     }
     made->slot_count = (uint16_t)count;
-    made->stripe_shift = STRIPE_SHIFT_MIN;
     while ((count - 1) >> made->stripe_shift >= 64) {
         made->stripe_shift++;
     }
@@ -114,32 +112,55 @@ static slab *slab_with_room(thread_context *thread, size_class class_id, bool ur
     return adopted != NULL ? adopted : make_slab(thread, class_id);
 }
 
-static size_t stripe_end(const slab *owned, unsigned stripe) {
-    return smaller((size_t)(stripe + 1) << owned->stripe_shift, owned->carved_count);
+/* Slots are scanned in groups, whose states fill one grain. */
+enum { GROUP_SLOTS = STATE_GRAIN_BYTES / sizeof(state_word) };
+
+/* Which carved slots of the group at `first` are FREE. Only the states of others can be changing.
+ */
+RACY uint64_t free_in_group(const slab *owned, size_t first) {
+    typedef uint16_t __attribute__((vector_size(16), may_alias)) eight_states;
+    typedef uint64_t __attribute__((vector_size(16))) two_words;
+    const eight_states *const states = (const void *)&view_of(owned)->states[first];
+    const eight_states weights = {1, 2, 4, 8, 16, 32, 64, 128};
+    uint64_t slots = 0;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < GROUP_SLOTS / 16; i++) {
+        const two_words bits = (two_words)(((eight_states)(states[2 * i] == 0) & weights) |
+                                           ((eight_states)(states[2 * i + 1] == 0) & weights << 8));
+        slots |= (bits[0] | bits[1]) * UINT64_C(0x0001000100010001) >> 48 << 16 * i;
+    }
+    return slots & bit_run(0, (unsigned)smaller(owned->carved_count - first, GROUP_SLOTS));
+}
+
+static size_t group_of_first(const slab *owned, uint64_t stripes) {
+    return ((size_t)lowest_bit(stripes) << owned->stripe_shift) / GROUP_SLOTS * GROUP_SLOTS;
+}
+
+/* The stripes that lie wholly before a slot. */
+static uint64_t stripes_before(const slab *owned, size_t index) {
+    const size_t count = index >> owned->stripe_shift;
+    return count < 64 ? (UINT64_C(1) << count) - 1 : UINT64_MAX;
 }
 
 /* In address order, which keeps the blocks of a burst together. */
 static size_t take_freed(slab *owned, uint16_t mark, queue_entry *taken, size_t wanted) {
     const slab_view *const view = view_of(owned);
+    unsigned char *const slots = view->slots;
     state_word *const states = view->states;
     const size_t slot_size = view->slot_size;
     size_t count = 0;
     while (count < wanted && owned->free_stripes != 0) {
-        const unsigned stripe = lowest_bit(owned->free_stripes);
-        const size_t end = stripe_end(owned, stripe);
-        size_t index = (size_t)stripe << owned->stripe_shift;
-        /* Without a branch on each state, since which are free is anyone's guess. */
-        for (unsigned char *slot = slot_at(view, index); index < end && count < wanted;
-             index++, slot += slot_size) {
-            taken[count] = (queue_entry){slot, &states[index]};
-            count += LOAD(states[index]) == STATE_FREE;
+        const size_t first = group_of_first(owned, owned->free_stripes);
+        uint64_t found = free_in_group(owned, first);
+        for (; found != 0 && count < wanted; found &= found - 1) {
+            const size_t index = first + lowest_bit(found);
+            unsigned char *const slot = slots + index * slot_size;
+            __builtin_prefetch(slot);
+            STORE(states[index], mark);
+            taken[count++] = (queue_entry){slot, &states[index]};
         }
-        if (index == end) {
-            owned->free_stripes &= owned->free_stripes - 1;
-        }
-    }
-    for (size_t i = 0; i < count; i++) {
-        STORE(*taken[i].state, mark);
+        owned->free_stripes &=
+            ~stripes_before(owned, first + (found != 0 ? lowest_bit(found) : GROUP_SLOTS));
     }
     owned->free_count = (uint16_t)(owned->free_count - count);
     if (owned->free_count == 0) {
@@ -223,19 +244,40 @@ void picket_slab_give(slab *owned, size_t count, uint64_t stripes) {
     }
 }
 
-static bool recheck_stripe(slab *owned, unsigned stripe, picket_fault *fault) {
-    const slab_view *const view = view_of(owned);
-    for (size_t index = (size_t)stripe << owned->stripe_shift; index < stripe_end(owned, stripe);
-         index++) {
-        if (LOAD(view->states[index]) == STATE_FREE &&
-            !picket_is_wiped(slot_at(view, index), view->slot_size) &&
-            !picket_inspect_slot(view, index, fault)) {
-            picket_retire(view, index);
+COLD static bool retire_damaged(slab *owned, size_t index, size_t count, picket_fault *fault) {
+    for (; count > 0; index++, count--) {
+        if (!picket_inspect_slot(view_of(owned), index, fault)) {
+            picket_retire(view_of(owned), index);
             owned->free_count--;
             add_room(set_of(owned), SIZE_MAX);
-            return false;
+            return true;
         }
     }
+    return false;
+}
+
+/* Rechecks the first group that has unchecked stripes, a run of slots at a time. */
+static bool recheck_group(slab *owned, unsigned lane_bytes, picket_fault *fault) {
+    const slab_view *const view = view_of(owned);
+    const size_t first = group_of_first(owned, owned->unchecked_stripes);
+    const uint64_t group = stripes_before(owned, first + GROUP_SLOTS);
+    const unsigned shift = owned->stripe_shift;
+    uint64_t slots = 0;
+    for (uint64_t stripes = owned->unchecked_stripes & group; stripes != 0;
+         stripes &= stripes - 1) {
+        slots |= bit_run((lowest_bit(stripes) << shift) % GROUP_SLOTS, 1U << shift);
+    }
+    for (slots &= free_in_group(owned, first); slots != 0;) {
+        const uint64_t rest = slots & (slots + (slots & (0 - slots)));
+        const size_t index = first + lowest_bit(slots);
+        const size_t count = highest_bit(slots ^ rest) + 1 - lowest_bit(slots);
+        if (!is_slot_wiped(lane_bytes, slot_at(view, index), count * view->slot_size) &&
+            retire_damaged(owned, index, count, fault)) {
+            return false;
+        }
+        slots = rest;
+    }
+    owned->unchecked_stripes &= ~group;
     return true;
 }
 
@@ -243,9 +285,7 @@ void picket_slabs_recheck(thread_context *owner, size_class class_id, picket_fau
     slab_set *const set = &owner->sets[class_id];
     while (set->unchecked != NULL && fault->kind == PICKET_OK) {
         slab *const owned = LIST_ITEM(set->unchecked, slab, unchecked);
-        while (owned->unchecked_stripes != 0 &&
-               recheck_stripe(owned, lowest_bit(owned->unchecked_stripes), fault)) {
-            owned->unchecked_stripes &= owned->unchecked_stripes - 1;
+        while (owned->unchecked_stripes != 0 && recheck_group(owned, owner->lane_bytes, fault)) {
         }
         relist(set, owned);
     }

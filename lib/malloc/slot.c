@@ -1,8 +1,6 @@
 /* The part of the common paths that is too long to inline. */
 #include "malloc/slot.h"
 
-#include <string.h>
-
 enum { SPARSE_STEP = 4096 };
 
 void picket_wipe_sparse(unsigned char *start, size_t length) {
@@ -24,13 +22,7 @@ void picket_wipe_slot(unsigned char *slot, size_t length) {
     }
 }
 
-void picket_wipe_and_push(unsigned char *slot, queue *ring, state_word *state) {
-    if (LIKELY(ring->slot_size <= LOOPED_SLOT_MAX)) {
-        wipe_long_slot(slot, ring->slot_size);
-    } else if (ring->slot_size <= 2 * SPARSE_STEP) {
-        memset(slot, 0, ring->slot_size);
-    } else {
-        picket_wipe_sparse(slot, ring->slot_size);
-    }
+void picket_wipe_slot_and_push(unsigned char *slot, queue *ring, state_word *state) {
+    picket_wipe_slot(slot, ring->slot_size);
     queue_push(ring, (queue_entry){slot, state});
 }

@@ -4,8 +4,9 @@
 #define PICKET_MALLOC_SLOT_H
 
 #include "core/canary.h"
-#include "malloc/layout.h"
-#include "malloc/zeros.h"
+#include "core/wipe.h"
+#include "malloc/lanes/long.h"
+#include "malloc/lanes/short.h"
 
 /* The canary is one word. Where the slack is too short for it, the word starts inside the block,
  * by this many bytes, which are shifted out. */
@@ -70,7 +71,8 @@ HOT_INLINE size_t requested_size(const found_slot *found) {
 HOT_INLINE bool has_clean_edges(const thread_context *thread, const unsigned char *slot,
                                 const found_slot *found) {
     return LIKELY((byte_before(slot) | slot[found->slot_size - 1]) == 0) &&
-           LIKELY(canary_damage(thread->canary_key, slot, requested_size(found), found->slack) == 0);
+           LIKELY(canary_damage(thread->canary_key, slot, requested_size(found), found->slack) ==
+                  0);
 }
 
 /* Keeps the compiler from deriving a queue's address anew for each field. */
@@ -115,24 +117,34 @@ HOT_INLINE void mark_queued(state_word *state, uint16_t mark) {
 
 enum { SHORT_REQUEST_MAX = SHORT_SLOT_MAX - SLOT_OVERHEAD };
 
-HOT_INLINE void *try_queue(thread_context *thread, queue *ring, size_t size, bool is_short) {
-    const uint32_t head = LOAD(ring->head);
+/* One slot, or a run of them. */
+HOT_INLINE bool is_slot_wiped(unsigned lane_bytes, const unsigned char *slot, size_t length) {
+    return length <= SHORT_SLOT_MAX ? is_short_slot_wiped(slot, length, short_stride(length))
+                                    : WITH_LANES(lane_bytes, picket_is_long_wiped, slot, length);
+}
+
+/* Whether the oldest entry needs nothing but a check of its bytes. */
+HOT_INLINE bool peek_ready(const queue *ring, uint32_t head, queue_entry *entry) {
     if (UNLIKELY(LOAD(ring->tail) - head <= ring->lag) || UNLIKELY(head == ring->recheck_at)) {
-        return NULL;
+        return false;
     }
-    const queue_entry entry = ring->entries[head & (uint32_t)ring->mask];
-    if (UNLIKELY(LOAD(*entry.state) != ring->mark) ||
-        UNLIKELY(is_short ? !is_short_slot_wiped(entry.slot, ring->slot_size, ring->stride)
-                          : !is_long_slot_wiped(entry.slot, ring->slot_size, ring->entries[(head + 1) & ring->mask].slot))) {
-        return NULL;
-    }
-    return hand_out(thread, ring, head, entry, size);
+    *entry = ring->entries[head & (uint32_t)ring->mask];
+    return LIKELY(LOAD(*entry->state) == ring->mark);
+}
+
+HOT_INLINE void *try_short_queue(thread_context *thread, queue *ring, size_t size) {
+    const uint32_t head = LOAD(ring->head);
+    queue_entry entry;
+    return peek_ready(ring, head, &entry) &&
+                   LIKELY(is_short_slot_wiped(entry.slot, ring->slot_size, ring->stride))
+               ? hand_out(thread, ring, head, entry, size)
+               : NULL;
 }
 
 /* A class past the small limit has an empty queue. */
 HOT_INLINE void *try_alloc_short(thread_context *thread, size_t size) {
     const size_t class_id = (size + SLOT_OVERHEAD - 1) / MIN_ALIGNMENT;
-    return try_queue(thread, pinned(thread->queues[class_id]), size, true);
+    return try_short_queue(thread, pinned(thread->queues[class_id]), size);
 }
 
 /* `padded` picks the class, and is at least the size. */
@@ -141,8 +153,9 @@ HOT_INLINE void *try_alloc(thread_context *thread, size_t size, size_t padded) {
         return NULL;
     }
     queue *const ring = pinned(thread->queues[class_for_request(padded)]);
-    return padded <= SHORT_REQUEST_MAX ? try_queue(thread, ring, size, true)
-                                       : try_queue(thread, ring, size, false);
+    return padded <= SHORT_REQUEST_MAX
+               ? try_short_queue(thread, ring, size)
+               : WITH_LANES(thread->lane_bytes, picket_try_long_queue, thread, ring, size);
 }
 
 /* A slot whose size is a multiple of the alignment has that alignment. */
@@ -151,7 +164,7 @@ HOT_INLINE size_t padded_for(size_t size, size_t alignment) {
 }
 
 HIDDEN void picket_wipe_slot(unsigned char *slot, size_t length);
-HIDDEN void picket_wipe_and_push(unsigned char *slot, queue *ring, state_word *state);
+HIDDEN void picket_wipe_slot_and_push(unsigned char *slot, queue *ring, state_word *state);
 
 /* Wipes a page at a time, and leaves alone those that are zero, so that none is faulted in. */
 HIDDEN void picket_wipe_sparse(unsigned char *start, size_t length);
@@ -167,7 +180,7 @@ HOT_INLINE bool try_release(thread_context *thread, void *block, const found_slo
     thread->last_freed = block;
     mark_queued(found->state, ring->mark);
     if (UNLIKELY(found->slot_size > SHORT_SLOT_MAX)) {
-        picket_wipe_and_push(block, ring, found->state);
+        WITH_LANES(thread->lane_bytes, picket_wipe_and_push, block, ring, found->state);
         return true;
     }
     wipe_short_slot(block, found->slot_size, ring->stride);

@@ -41,7 +41,9 @@ NOINLINE void *picket_dispatch_alloc(size_t size, size_t alignment) {
 
 void *picket_dispatch_alloc_long(size_t size) {
     const intptr_t word = picket_thread_word;
-    void *const block = LIKELY(word > 0) ? try_alloc((thread_context *)word, size, size) : NULL;
+    void *const block = LIKELY(word > 0 && size > SHORT_REQUEST_MAX)
+                            ? try_alloc((thread_context *)word, size, size)
+                            : NULL;
     return LIKELY(block != NULL) ? block : picket_dispatch_alloc(size, 1);
 }
 
@@ -73,7 +75,8 @@ void picket_dispatch_free(void *block) {
 void picket_dispatch_free_sized(void *block, size_t size, size_t alignment) {
     thread_context *const thread = block != NULL ? begin_call() : NULL;
     if (thread != NULL) {
-        (is_traced() ? picket_traced_free_sized : picket_instance_free_sized)(thread, block, alignment, size);
+        (is_traced() ? picket_traced_free_sized : picket_instance_free_sized)(thread, block,
+                                                                              alignment, size);
         end_call(thread);
     }
 }
