@@ -42,7 +42,5 @@ endif()
 file(RELATIVE_PATH installed_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_source_files_properties(launch.c PROPERTIES COMPILE_DEFINITIONS
     "INSTALLED_LIBRARIES=\"${installed_libraries}\";MALLOC_ABI=\"${PROJECT_VERSION_MAJOR}\"")
-install(TARGETS picket)
-install(TARGETS picket_record LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/picket)
 
 add_subdirectory(view)

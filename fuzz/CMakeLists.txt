@@ -26,19 +26,22 @@ foreach(part IN ITEMS picket_harness picket_script picket_commands picket_malloc
 endforeach()
 target_include_directories(picket_fuzz PRIVATE . ${PROJECT_SOURCE_DIR}/cli)
 target_link_libraries(picket_fuzz PUBLIC picket_heap PRIVATE Threads::Threads)
-set_target_properties(picket_fuzz PROPERTIES OUTPUT_NAME picket-fuzz EXPORT_NAME fuzz
-                      EXCLUDE_FROM_ALL $<NOT:$<BOOL:${PROJECT_IS_TOP_LEVEL}>>)
+set_target_properties(picket_fuzz PROPERTIES OUTPUT_NAME picket-fuzz EXPORT_NAME fuzz)
 include(AddFuzzer.cmake)
 
 if(NOT PICKET_BUILD_FUZZERS AND NOT PICKET_BUILD_TESTS)
     return()
 endif()
 
-set(PICKET_FUZZ_ENGINE -fsanitize=fuzzer CACHE STRING "What links a fuzz target to its engine")
+# Whoever brings another engine also brings the instrumentation, in the compiler or its flags.
+set(PICKET_EXTERNAL_ENGINE "" CACHE STRING "What links the fuzz targets to an engine of your choice")
+if(PICKET_EXTERNAL_ENGINE)
+    enable_language(CXX)
+endif()
 
 # Only the code under test guides the fuzzer. Its comparisons are not traced: the mutator knows the
 # operands already, and docs/scripts.md gives the cost.
-if(PICKET_BUILD_FUZZERS)
+if(PICKET_BUILD_FUZZERS AND NOT PICKET_EXTERNAL_ENGINE)
     foreach(library IN ITEMS picket_core picket_heap picket_malloc_engine)
         target_compile_options(${library} PRIVATE -fsanitize-coverage=inline-8bit-counters,pc-table)
     endforeach()
@@ -49,8 +52,11 @@ foreach(name IN ITEMS heap_ops heap_misuse heap_damage malloc_ops malloc_misuse 
     add_executable(${name} targets/${name}.c)
     target_link_libraries(${name} PRIVATE picket_harness)
     set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-    if(PICKET_BUILD_FUZZERS)
-        target_link_libraries(${name} PRIVATE ${PICKET_FUZZ_ENGINE})
+    if(PICKET_EXTERNAL_ENGINE)
+        target_link_libraries(${name} PRIVATE ${PICKET_EXTERNAL_ENGINE})
+        set_target_properties(${name} PROPERTIES LINKER_LANGUAGE CXX)
+    elseif(PICKET_BUILD_FUZZERS)
+        target_link_options(${name} PRIVATE -fsanitize=fuzzer)
     else()
         target_sources(${name} PRIVATE targets/driver.c)
         add_test(NAME corpus_${name} COMMAND ${name} ${PROJECT_SOURCE_DIR}/corpus/${name})
@@ -58,7 +64,7 @@ foreach(name IN ITEMS heap_ops heap_misuse heap_damage malloc_ops malloc_misuse 
     endif()
 endforeach()
 
-if(PICKET_BUILD_FUZZERS)
+if(PICKET_BUILD_FUZZERS AND NOT PICKET_EXTERNAL_ENGINE)
     target_sources(script_parse PRIVATE ${codec_sources})
     target_compile_options(script_parse PRIVATE -fsanitize=fuzzer-no-link)
 endif()

@@ -27,6 +27,3 @@ target_include_directories(picket_heap
     PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
     PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-
-install(TARGETS picket_heap)
-install(DIRECTORY include/picket DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})

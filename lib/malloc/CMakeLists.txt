@@ -41,4 +41,7 @@ target_link_options(picket_malloc_shared PRIVATE LINKER:-z,now LINKER:-z,relro L
 # Reports need the compiler's unwinder, but a program must not have to load it.
 target_link_options(picket_malloc_shared PRIVATE -static-libgcc)
 
-install(TARGETS picket_malloc_shared picket_malloc_static)
+# A linker must keep either one, even for a program that allocates only through other libraries.
+target_link_options(picket_malloc_static INTERFACE LINKER:-u,malloc)
+target_link_options(picket_malloc_shared INTERFACE
+    LINKER:--push-state,--no-as-needed $<TARGET_LINKER_FILE:picket::malloc> LINKER:--pop-state)

@@ -118,9 +118,9 @@ size_t region_for(size_t size) {
     return 65536 + 8 * size;
 }
 
-uint64_t next_random(uint64_t *seed) {
+uint32_t next_random(uint64_t *seed) {
     *seed = *seed * 6364136223846793005U + 1442695040888963407U;
-    return *seed >> 32;
+    return (uint32_t)(*seed >> 32);
 }
 
 int run_in_child(void (*action)(void), char *output, size_t capacity) {

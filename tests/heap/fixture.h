@@ -56,7 +56,7 @@ bool nth_test_size(size_t index, size_t *size);
 /* A region that holds several blocks of this size. */
 size_t region_for(size_t size);
 
-uint64_t next_random(uint64_t *seed);
+uint32_t next_random(uint64_t *seed);
 
 /* Runs `action` in a child. Gives what it wrote to stderr, and returns its wait status. */
 int run_in_child(void (*action)(void), char *output, size_t capacity);

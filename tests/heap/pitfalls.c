@@ -105,7 +105,8 @@ TEST(a_check_in_steps_keeps_up_with_a_busy_heap) {
         unsigned char **const slot = &blocks[next_random(&seed) % COUNT_OF(blocks)];
         must_free(*slot);
         *slot = filled_block(next_random(&seed) % 600);
-        assert_int_equal(picket_heap_check_step(it.heap, &cursor, seed >> 60, NULL), PICKET_OK);
+        assert_int_equal(picket_heap_check_step(it.heap, &cursor, (size_t)(seed >> 60), NULL),
+                         PICKET_OK);
     }
     assert_true(cursor.passes > 100);
 
