@@ -5,8 +5,9 @@ set(runner_sources calls.c damage.c diagnosis.c heap_oracles.c heap_subject.c mo
 list(TRANSFORM codec_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/script/)
 list(TRANSFORM runner_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/script/)
 
-add_library(picket_script STATIC ${codec_sources} ${runner_sources} script/hosted.c script/mutate.c
-            script/malloc_oracles.c script/malloc_subject.c script/pages.c)
+add_library(picket_script STATIC ${codec_sources} ${runner_sources} script/hosted.c
+            script/interfaces.c script/malloc_oracles.c script/malloc_subject.c script/mutate.c
+            script/pages.c)
 target_include_directories(picket_script PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
 target_link_libraries(picket_script PUBLIC picket_heap PRIVATE picket_malloc_engine)
 set_target_properties(picket_script PROPERTIES
@@ -42,9 +43,11 @@ endif()
 # Only the code under test guides the fuzzer. Its comparisons are not traced: the mutator knows the
 # operands already, and docs/scripts.md gives the cost.
 if(PICKET_BUILD_FUZZERS AND NOT PICKET_EXTERNAL_ENGINE)
+    set(coverage -fsanitize-coverage=inline-8bit-counters,pc-table)
     foreach(library IN ITEMS picket_core picket_heap picket_malloc_engine)
-        target_compile_options(${library} PRIVATE -fsanitize-coverage=inline-8bit-counters,pc-table)
+        target_compile_options(${library} PRIVATE ${coverage})
     endforeach()
+    set_source_files_properties(script/interfaces.c PROPERTIES COMPILE_OPTIONS ${coverage})
 endif()
 
 # With the fuzzers off, a target is a plain program that replays its corpus as a test.

@@ -55,7 +55,8 @@ static bool track(script_run *run, uintptr_t address, uint8_t before, uint8_t af
             return false;
         }
         /* The model does not know which freed blocks a wounded heap has stopped checking. */
-        run->damage[run->damage_count++] = (run_damage){address, before, after, run->wounded};
+        const model_block *const block = model_at_or_before(&run->blocks, address);
+        run->damage[run->damage_count++] = (run_damage){address, before, after, run->wounded, block != NULL && !block->live && block->discarded};
         return true;
     }
     run_damage *const damage = &run->damage[known - run->damage];
@@ -69,16 +70,24 @@ static bool track(script_run *run, uintptr_t address, uint8_t before, uint8_t af
     return true;
 }
 
+void run_note_unmapped(script_run *run, uintptr_t address, size_t size) {
+    for (size_t i = run->damage_count; i-- > 0;) {
+        if (run->damage[i].on_discarded_page && run->damage[i].address - address < size) {
+            run->damage[i] = run->damage[--run->damage_count];
+        }
+    }
+}
+
 static void store_undoably(script_run *run, uint8_t *byte, uint8_t value) {
-    run->undo[run->undo_count++] = (run_undo){(uint32_t)(byte - run->region.base), *byte};
-    *byte = value;
+    run->undo[run->undo_count++] = (run_undo){(uint32_t)(byte - run->region.base), region_peek(byte)};
+    region_poke(byte, value);
 }
 
 void run_undo_damage(script_run *run) {
     run->writes += run->undo_count > 0;
     while (run->undo_count > 0) {
         const run_undo *const undo = &run->undo[--run->undo_count];
-        run->region.base[undo->offset] = undo->original;
+        region_poke(&run->region.base[undo->offset], undo->original);
     }
 }
 
@@ -106,14 +115,14 @@ static void store(script_run *run, uint8_t *byte, uint8_t value) {
         return;
     }
     const place where = place_of(run, address);
-    if (where == PLACE_OTHER || (where == PLACE_PROMISED && !track(run, address, *byte, value))) {
+    if (where == PLACE_OTHER || (where == PLACE_PROMISED && !track(run, address, region_peek(byte), value))) {
         if (!is_heap) {
             run_skip(run, "the allocator does not claim to catch this write");
             return;
         }
         run->unjudged = true;
     }
-    *byte = value;
+    region_poke(byte, value);
 }
 
 static uintptr_t address_of(script_run *run, const script_op *op) {
@@ -142,8 +151,8 @@ void run_write(script_run *run, const script_op *op) {
         scribble(run, address, op);
         return;
     }
-    const uint8_t value = (uint8_t)(op->kind == SCRIPT_WRITE ? op->extra : *byte ^ op->extra);
-    if (value == *byte) {
+    const uint8_t value = (uint8_t)(op->kind == SCRIPT_WRITE ? op->extra : region_peek(byte) ^ op->extra);
+    if (value == region_peek(byte)) {
         run_skip(run, "the byte has that value already");
         return;
     }

@@ -90,6 +90,29 @@ void heap_judge_largest(script_run *run, bool any_fits, size_t largest) {
                      largest_gap(run, NULL), any_fits ? largest + HEAP_HEADER : 0);
 }
 
+static void require_forbidden(script_run *run, const model_block *block, ptrdiff_t offset) {
+    if (!region_is_any_forbidden((const uint8_t *)block->address + offset, 1)) {
+        run_fail(run, SCRIPT_RULE_POISON, block->address, offset,
+                 "AddressSanitizer forbids all but live payloads", "it allows this byte");
+    }
+}
+
+static void audit_poison(script_run *run) {
+    for (const model_block *block = run->blocks.first; block != NULL; block = block->next) {
+        require_forbidden(run, block, -1);
+        if (!block->live) {
+            require_forbidden(run, block, 0);
+            require_forbidden(run, block, (ptrdiff_t)block->size - 1);
+            continue;
+        }
+        require_forbidden(run, block, (ptrdiff_t)block->size);
+        if (region_is_any_forbidden((const void *)block->address, block->size)) {
+            run_fail(run, SCRIPT_RULE_POISON, block->address, 0,
+                     "AddressSanitizer allows a live payload", "it forbids some of it");
+        }
+    }
+}
+
 void heap_audit(script_run *run) {
     const heap_state *const state = run->state;
     const picket_heap_options *const options = &state->options;
@@ -105,6 +128,9 @@ void heap_audit(script_run *run) {
                      stats.region_bytes);
     run_statistic_within(run, "region_bytes", run->region.size, stats.region_bytes);
     run_statistic_within(run, "high_water", stats.region_bytes, stats.high_water);
+    if (!options->hide_from_sanitizers && run->walker_passed && region_has_sanitizer()) {
+        audit_poison(run);
+    }
     if (options->no_quarantine || options->quarantine_blocks > 0) {
         run_statistic_within(run, "held_blocks",
                              options->no_quarantine ? 0 : options->quarantine_blocks,

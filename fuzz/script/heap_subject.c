@@ -90,7 +90,7 @@ picket_heap_options script_heap_options(const script_header *header) {
         .no_quarantine = settings[SCRIPT_SET_NO_QUARANTINE] != 0,
         .no_wipe = settings[SCRIPT_SET_NO_WIPE] != 0,
         .address_order = settings[SCRIPT_SET_ADDRESS_ORDER] != 0,
-        .hide_from_sanitizers = true,
+        .hide_from_sanitizers = settings[SCRIPT_SET_WATCHED] == 0,
         .lists = (uint16_t)settings[SCRIPT_SET_LISTS],
     };
 }
@@ -286,6 +286,9 @@ static void finish(script_run *run) {
         run_fail(run, SCRIPT_RULE_WIPED, last->address, 0, "the heap's end wipes live blocks",
                  "contents remain");
     }
+    if (region_is_any_forbidden(run->region.base, run->region.size)) {
+        breach(state, "the heap's end leaves no byte poisoned", "one is");
+    }
 }
 
 static void *foreign_block(script_run *run) {
@@ -331,5 +334,5 @@ const picket_subject script_heap_subject = {
 };
 
 picket_heap *script_heap_of(const script_run *run) {
-    return ((const heap_state *)run->state)->heap;
+    return run->state != NULL ? ((const heap_state *)run->state)->heap : NULL;
 }

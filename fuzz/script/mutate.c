@@ -317,6 +317,8 @@ static uint64_t some_value(mutator *m, script_setting setting) {
     case SCRIPT_SET_MAPPING_BUDGET:
     case SCRIPT_SET_GUARD_EVERY:
         return 1 + scaled(m, 12);
+    case SCRIPT_SET_INTERFACE:
+        return chance(m, 40) ? below(m, max + 1) : 0;
     case SCRIPT_SET_PAGE:
         return UINT64_C(4096) << 2 * below(m, 3);
     case SCRIPT_SET_SMALL_LIMIT:

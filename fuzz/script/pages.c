@@ -101,6 +101,7 @@ static bool set_state(script_pages *pages, void *start, size_t length, uint8_t s
     }
     memset(&pages->states[first], state, length / pages->page_size);
     if (state == PAGE_UNMAPPED) {
+        run_note_unmapped(pages->run, (uintptr_t)start, length);
         pages->mapped_bytes -= length;
         pages->lowest_unmapped = first < pages->lowest_unmapped ? first : pages->lowest_unmapped;
     }
@@ -163,7 +164,10 @@ static bool discard(void *context, void *start, size_t length) {
         pages->kept_unwanted = true;
         return false;
     }
-    recycle(pages, start, length);
+    for (model_block *block = model_reaching(&pages->run->blocks, (uintptr_t)start);
+         block != NULL && block->address < (uintptr_t)start + length; block = block->next) {
+        block->discarded = true;
+    }
     return true;
 }
 

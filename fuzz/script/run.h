@@ -48,6 +48,7 @@ typedef struct run_damage {
     uint8_t original;
     uint8_t written;
     bool settled; /* reported, and the memory given up, so a walk need not find it again */
+    bool on_discarded_page; /* so that unmapping it need not report it */
 } run_damage;
 
 typedef struct run_undo {
@@ -157,6 +158,7 @@ uintptr_t run_resolve(script_run *run, const script_op *op);
 
 /* damage.c */
 void run_write(script_run *run, const script_op *op);
+void run_note_unmapped(script_run *run, uintptr_t address, size_t size);
 void run_undo_damage(script_run *run);
 void run_check_damage_stands(script_run *run);
 bool run_guards_live_block(script_run *run, uintptr_t address);

@@ -142,12 +142,13 @@ script_run *script_run_start(const script_header *header, const script_run_optio
     run->header = *header;
     run->options = *options;
     run->target = &script_targets[header->target];
-    run->subject = options->subject;
-    run->engine = options->subject->engine;
-    run->claims = options->subject->claims;
     run->blocks.memory = options->memory;
     run->verdict.block = SCRIPT_ID_NULL;
     settle_header(run);
+    const uint64_t interface = options->interfaces != NULL ? run_setting(run, SCRIPT_SET_INTERFACE) : 0;
+    run->subject = interface != 0 ? &options->interfaces[interface] : options->subject;
+    run->engine = run->subject->engine;
+    run->claims = run->subject->claims;
     if (!open_region(run) || !open_state(run)) {
         script_run_end(run);
         return NULL;
@@ -293,7 +294,7 @@ bool script_run_finish(script_run *run) {
 void script_run_end(script_run *run) {
     const script_memory *const memory = run->options.memory;
     /* Another allocator that has gone wrong might crash here, and hide the verdict. */
-    if (run->engine != NULL || run->verdict.rule == SCRIPT_RULE_NONE) {
+    if (run->header.target != SCRIPT_TARGET_CUSTOM || run->verdict.rule == SCRIPT_RULE_NONE) {
         destroy_subject(run);
     }
     if (run->engine != NULL && run->state != NULL) {
@@ -370,6 +371,6 @@ bool script_run_peek(const script_run *run, const void *address, uint8_t *byte) 
     if (!known || !run_can_touch(run, (uintptr_t)address, 1)) {
         return false;
     }
-    *byte = *(const uint8_t *)address;
+    *byte = region_peek(address);
     return true;
 }

@@ -28,6 +28,7 @@ typedef enum script_rule {
     SCRIPT_RULE_MISSED,
     SCRIPT_RULE_DIAGNOSIS,
     SCRIPT_RULE_DAMAGE_REUSED,
+    SCRIPT_RULE_POISON, /* what a watched heap tells AddressSanitizer */
     SCRIPT_RULE_NO_MEMORY, /* not the subject's doing: the caller's memory ran out */
     SCRIPT_RULE_COUNT
 } script_rule;
@@ -79,6 +80,8 @@ typedef struct script_totals {
 typedef struct script_run_options {
     const script_memory *memory;
     const picket_subject *subject;
+    /* Stand in for the subject in a script that sets an interface. If NULL, that is ignored. */
+    const picket_subject *interfaces;
     /* Address space for a script that sets no region. It is obtained at once, and touched only as
      * the subject grows into it. 0 is 64 MiB. */
     size_t reserve;

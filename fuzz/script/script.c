@@ -70,6 +70,8 @@ const script_setting_info script_settings[SCRIPT_SETTING_COUNT] = {
     [SCRIPT_SET_NO_LIGHT_GUARDS] = {"guards", 1, {"light", "protect"}},
     [SCRIPT_SET_NO_SIZE_CHECK] = {"size_check", 1, {"on", "off"}},
     [SCRIPT_SET_GUARD_EVERY] = {"guard_every", UINT32_MAX, {0}},
+    [SCRIPT_SET_INTERFACE] = {"interface", 3, {"create", "map", "mem", "getmem"}},
+    [SCRIPT_SET_WATCHED] = {"watched", 1, {"off", "on"}},
 };
 
 #define KIND(name) (UINT32_C(1) << SCRIPT_##name)
@@ -83,7 +85,7 @@ const script_setting_info script_settings[SCRIPT_SETTING_COUNT] = {
 
 #define SETTING(name) (UINT32_C(1) << SCRIPT_SET_##name)
 #define COMMON_SETTINGS (SETTING(REGION) | SETTING(SECRET))
-#define HEAP_SETTINGS ((SETTING(LOCKS) << 1) - 1)
+#define HEAP_SETTINGS (((SETTING(LOCKS) << 1) - 1) | SETTING(INTERFACE) | SETTING(WATCHED))
 #define MALLOC_SETTINGS (COMMON_SETTINGS | ((SETTING(GUARD_EVERY) << 1) - SETTING(PAGE)))
 
 enum { HEAP_BOUND = 128 << 10, MALLOC_BOUND = 16 << 20, CUSTOM_BOUND = 128 << 20 };
@@ -98,7 +100,7 @@ const script_target_info script_targets[SCRIPT_TARGET_COUNT] = {
     [SCRIPT_TARGET_HEAP_MISUSE] = {"heap_misuse", SCRIPT_MODE_MISUSE, false, HEAP_CALLS | WRITES,
                                    HEAP_SETTINGS, HEAP_BOUND},
     [SCRIPT_TARGET_HEAP_DAMAGE] = {"heap_damage", SCRIPT_MODE_DAMAGE, false,
-                                   HEAP_CALLS | FLIPS | KIND(SCRIBBLE), HEAP_SETTINGS, HEAP_BOUND},
+                                   HEAP_CALLS | FLIPS | KIND(SCRIBBLE), HEAP_SETTINGS & ~SETTING(INTERFACE), HEAP_BOUND},
     [SCRIPT_TARGET_MALLOC_OPS] = {"malloc_ops", SCRIPT_MODE_VALID, true, MALLOC_CALLS,
                                   MALLOC_SETTINGS, MALLOC_BOUND},
     [SCRIPT_TARGET_MALLOC_MISUSE] = {"malloc_misuse", SCRIPT_MODE_MISUSE, true,

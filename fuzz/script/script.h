@@ -1,7 +1,7 @@
 /* A script is a header and a list of operations. docs/scripts.md describes its forms.
  *
- * Nothing in this folder does I/O or calls libc, apart from hosted.c, pages.c and the malloc
- * subject. The compiler may call memcpy, memmove, memset and memcmp. */
+ * The codecs, model and runner do no I/O and call no libc, though the compiler may call memcpy,
+ * memmove, memset and memcmp. fuzz/CMakeLists.txt lists them apart from the hosted files. */
 #ifndef PICKET_SCRIPT_SCRIPT_H
 #define PICKET_SCRIPT_SCRIPT_H
 
@@ -109,8 +109,20 @@ typedef enum script_setting {
     SCRIPT_SET_NO_LIGHT_GUARDS, /* as on a kernel before 6.13 */
     SCRIPT_SET_NO_SIZE_CHECK,
     SCRIPT_SET_GUARD_EVERY, /* one allocation in this many lies against a guard page */
+
+    /* The region heap's again. */
+    SCRIPT_SET_INTERFACE, /* a script_interface */
+    SCRIPT_SET_WATCHED,   /* it tells AddressSanitizer which bytes are live */
     SCRIPT_SETTING_COUNT
 } script_setting;
+
+typedef enum script_interface {
+    SCRIPT_INTERFACE_CREATE, /* picket_heap_create, in the runner's region */
+    SCRIPT_INTERFACE_MAP,
+    SCRIPT_INTERFACE_MEM, /* Mem_Init and its family */
+    SCRIPT_INTERFACE_GETMEM,
+    SCRIPT_INTERFACE_COUNT
+} script_interface;
 
 /* All zeros are the defaults. */
 typedef struct script_header {
@@ -156,7 +168,7 @@ typedef struct script_kind_info {
 typedef struct script_setting_info {
     const char *name;
     uint64_t max;
-    const char *words[2]; /* for 0 and 1, if the setting is a choice */
+    const char *words[4]; /* for each value, if the setting is a choice */
 } script_setting_info;
 
 typedef enum script_mode {

@@ -79,10 +79,16 @@ static bool parse_setting(const script_setting_info *info, text_span word, uint6
     if (info->words[0] == NULL) {
         return script_parse_number(word, info->name, info->max, value, error);
     }
-    *value = script_word_is(word, info->words[1]);
-    return *value == 1 || script_word_is(word, info->words[0]) ||
-           script_reject(error, "%s must be '%s' or '%s', not '%.*s'", info->name, info->words[0],
-                         info->words[1], QUOTED(word));
+    char choices[64];
+    size_t length = 0;
+    for (*value = 0; *value <= info->max; ++*value) {
+        if (script_word_is(word, info->words[*value])) {
+            return true;
+        }
+        length += script_print(choices + length, sizeof choices - length,
+                               *value == 0 ? "'%s'" : " or '%s'", info->words[*value]);
+    }
+    return script_reject(error, "%s must be %s, not '%.*s'", info->name, choices, QUOTED(word));
 }
 
 static bool parse_header_line(text_span name, text_span rest, script_header *header,
@@ -239,7 +245,7 @@ size_t script_header_to_text(const script_header *header, char out[SCRIPT_HEADER
         length += script_print(out + length, NUMBER_TEXT_MAX, "%s", info->name);
         length += info->words[0] == NULL
                       ? print_number(out + length, header->settings[each], false)
-                      : script_print(out + length, NUMBER_TEXT_MAX, " %s", info->words[1]);
+                      : script_print(out + length, NUMBER_TEXT_MAX, " %s", info->words[header->settings[each]]);
         length += script_print(out + length, 2, "\n");
     }
     return length;

@@ -24,6 +24,7 @@ const char *script_rule_name(script_rule rule) {
         [SCRIPT_RULE_MISSED] = "missed-misuse",
         [SCRIPT_RULE_DIAGNOSIS] = "wrong-diagnosis",
         [SCRIPT_RULE_DAMAGE_REUSED] = "damage-reused",
+        [SCRIPT_RULE_POISON] = "poison",
         [SCRIPT_RULE_NO_MEMORY] = "no-memory",
     };
     return names[rule];

@@ -107,11 +107,30 @@ static size_t encode(const script *list, uint8_t *data, size_t max_size) {
     return size;
 }
 
+/* A user's allocator first gets the single requests that most often wrap a size, so that the
+ * simplest bug is the one found first. */
+static bool take_edge_request(script *list) {
+    enum { STEPS_BELOW = 13 };
+    static const uint64_t edges[] = {0, UINT64_C(1) << 32};
+    static size_t taken;
+    if (taken == STEPS_BELOW * sizeof edges / sizeof *edges) {
+        return false;
+    }
+    const uint64_t size = edges[taken / STEPS_BELOW] - (UINT64_C(1) << taken % STEPS_BELOW);
+    taken++;
+    list->header = (script_header){.target = SCRIPT_TARGET_CUSTOM};
+    list->ops[list->count++] = (script_op){.kind = SCRIPT_ALLOC, .size = size};
+    return true;
+}
+
 size_t harness_mutate(script_target target, const picket_subject *subject, uint8_t *data,
                       size_t size, size_t max_size, unsigned seed) {
     static script_op ops[MUTATED_OPS_MAX];
     script list = {.ops = ops, .capacity = MUTATED_OPS_MAX};
     subject = script_hosted_options(target, subject).subject;
+    if (target == SCRIPT_TARGET_CUSTOM && take_edge_request(&list)) {
+        return encode(&list, data, max_size);
+    }
     if (LLVMFuzzerMutate != NULL && script_mix(seed) % 100 < BYTE_MUTATION_PERCENT) {
         decode(&list, target, data, LLVMFuzzerMutate(data, size, max_size));
         script_tidy(&list, subject);

@@ -317,6 +317,25 @@ static void a_broken_contract_is_found(void **state) {
                      SCRIPT_RULE_CONTRACT);
 }
 
+__attribute__((weak)) void __asan_unpoison_memory_region(const volatile void *memory, size_t size);
+
+static void *alloc_and_allow_more(void *self, size_t size) {
+    void *const block = script_heap_subject.alloc(self, size);
+    __asan_unpoison_memory_region(block, size + 1);
+    return block;
+}
+
+static void a_byte_hidden_from_the_sanitizer_is_found(void **state) {
+    (void)state;
+    if (!region_has_sanitizer()) {
+        skip();
+    }
+    picket_subject subject = script_heap_subject;
+    assert_int_equal(judge("watched on\nalloc 0 20", &subject).rule, SCRIPT_RULE_NONE);
+    subject.alloc = alloc_and_allow_more;
+    assert_int_equal(judge("watched on\nalloc 0 20", &subject).rule, SCRIPT_RULE_POISON);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(flaws_in_the_region_heap_are_found),
@@ -325,6 +344,7 @@ int main(void) {
         cmocka_unit_test(another_allocator_is_held_only_to_its_claims),
         cmocka_unit_test(a_stray_block_shows_in_iteration_and_at_the_end),
         cmocka_unit_test(a_broken_contract_is_found),
+cmocka_unit_test(a_byte_hidden_from_the_sanitizer_is_found),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

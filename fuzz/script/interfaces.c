@@ -1,0 +1,194 @@
+#include "script/interfaces.h"
+
+#include <stdlib.h>
+
+#include "core/port.h"
+#include "script/heap_subject.h"
+#include "script/run.h"
+
+/* One run at a time, since the classic interfaces are global. */
+static script_run *current;
+
+/* Maps a heap that is bounded and repeatable, and reports to the run. */
+static picket_heap *map_for_run(size_t size, size_t max_size, const picket_heap_options *wanted) {
+    picket_heap_options options = *wanted;
+    options.secret = script_heap_options(&current->header).secret;
+    options.hide_from_sanitizers = true;
+    options.context = current;
+    options.on_fault = options.on_fault != NULL ? options.on_fault : run_on_fault;
+    const uint64_t most =
+        run_setting(current, SCRIPT_SET_REGION) + run_setting(current, SCRIPT_SET_SPARE);
+    return picket_heap_map(size, max_size < most ? max_size : (size_t)most, &options);
+}
+
+static picket_fault walker_fault;
+static bool is_walking;
+
+static void report(const picket_fault *fault) {
+    if (is_walking) {
+        walker_fault = *fault;
+    } else {
+        run_on_fault(fault, current);
+    }
+}
+
+/* Each classic interface keeps its heap in a static variable for the life of the process. A private
+ * copy, under other names, can be reset for each input. */
+#define picket_heap_map map_for_run
+#define picket_port_print_fault report
+#define picket_port_fail report
+#define Mem_Init script_Mem_Init
+#define Mem_Alloc script_Mem_Alloc
+#define Mem_Free script_Mem_Free
+#define Mem_Check script_Mem_Check
+#define getmem script_getmem
+#define freemem script_freemem
+#define get_mem_stats script_get_mem_stats
+#define print_heap script_print_heap
+#define check_heap script_check_heap
+#define heap fixed_heap
+#include "heap/classic_fixed.c" // NOLINT(bugprone-suspicious-include)
+#undef heap
+#define heap growing_heap
+#include "heap/classic_growing.c" // NOLINT(bugprone-suspicious-include)
+#undef heap
+
+static void *create_mapped(const picket_fuzz_setup *setup) {
+    current = setup->context;
+    const picket_heap_options options = script_heap_options(&current->header);
+    if (options.no_wipe) {
+        current->claims &= ~(unsigned)(PICKET_WIPES | PICKET_CATCHES_WRITE_AFTER_FREE);
+    }
+    return map_for_run(run_size(run_setting(current, SCRIPT_SET_REGION)), SIZE_MAX, &options);
+}
+
+static void destroy_mapped(void *self) {
+    picket_heap_unmap(self);
+}
+
+static void *alloc_mapped(void *self, size_t size) {
+    return picket_heap_alloc(self, size);
+}
+
+static void *resize_mapped(void *self, void *block, size_t size) {
+    return picket_heap_realloc(self, block, size);
+}
+
+static void free_mapped(void *self, void *block) {
+    picket_heap_free(self, block);
+}
+
+static picket_status check_mapped(void *self, picket_fault *fault) {
+    return picket_heap_check(self, fault);
+}
+
+static void require(bool holds, const char *contract) {
+    if (!holds) {
+        run_fail(current, SCRIPT_RULE_CONTRACT, 0, 0, contract, "it did not");
+    }
+}
+
+static int as_int(uint64_t size) {
+    return size <= INT32_MAX ? (int)size : -1;
+}
+
+static void *create_fixed(const picket_fuzz_setup *setup) {
+    current = setup->context;
+    require(Mem_Alloc(1) == NULL && Mem_Free(NULL) == 0 && Mem_Free(current) == -1 &&
+                Mem_Check() == 0 && Mem_Init(0) == -1,
+            "each call knows that there is no heap yet");
+    const int status = Mem_Init(as_int(run_setting(current, SCRIPT_SET_REGION)));
+    require(status != 0 || Mem_Init(1) == -1, "a second Mem_Init fails");
+    return status == 0 ? &fixed_heap : NULL;
+}
+
+/* Their `self` is the address of their variable. */
+static void destroy_classic(void *self) {
+    picket_heap **const variable = self;
+    picket_heap_unmap(*variable);
+    *variable = NULL;
+}
+
+static void *alloc_fixed(void *self, size_t size) {
+    (void)self;
+    return Mem_Alloc(as_int(size));
+}
+
+static void free_fixed(void *self, void *block) {
+    (void)self;
+    const int status = Mem_Free(block);
+    require(status == (current->reports > 0 ? -1 : 0), "Mem_Free returns -1 just after a fault");
+}
+
+static picket_status check_classic(void *self, picket_fault *fault) {
+    walker_fault.kind = PICKET_OK;
+    is_walking = true;
+    if (self == &fixed_heap) {
+        const int status = Mem_Check();
+        require(status == (walker_fault.kind != PICKET_OK ? -1 : 0),
+                "Mem_Check returns -1 just after a fault");
+    } else {
+        check_heap();
+    }
+    is_walking = false;
+    *fault = walker_fault;
+    return fault->kind;
+}
+
+static void *create_growing(const picket_fuzz_setup *setup) {
+    current = setup->context;
+    return &growing_heap;
+}
+
+static void *alloc_growing(void *self, size_t size) {
+    (void)self;
+    return getmem(size);
+}
+
+static void free_growing(void *self, void *block) {
+    (void)self;
+    freemem(block);
+}
+
+static void check_listing(void) {
+    char *text = NULL;
+    size_t length = 0;
+    FILE *const out = open_memstream(&text, &length);
+    if (out == NULL) {
+        run_out_of_memory(current);
+        return;
+    }
+    print_heap(out);
+    fclose(out);
+    uintptr_t total = 0;
+    uintptr_t free_bytes = 0;
+    uintptr_t free_blocks = 0;
+    get_mem_stats(&total, &free_bytes, NULL);
+    get_mem_stats(NULL, NULL, &free_blocks);
+    size_t lines = 0;
+    for (size_t i = 0; i < length; i++) {
+        lines += text[i] == '\n';
+    }
+    free(text);
+    run_statistic_is(current, "lines from print_heap", free_blocks, lines);
+    run_statistic_within(current, "live and free bytes", total,
+                         current->blocks.live_bytes + free_bytes);
+}
+
+static picket_status check_growing(void *self, picket_fault *fault) {
+    if (check_classic(self, fault) == PICKET_OK) {
+        check_listing();
+    }
+    return fault->kind;
+}
+
+#define REGION_HEAP .alignment = PICKET_HEAP_ALIGNMENT, .own_memory = true, .claims = RUN_ALL_CLAIMS
+
+const picket_subject script_interfaces[SCRIPT_INTERFACE_COUNT] = {
+    [SCRIPT_INTERFACE_MAP] = {.create = create_mapped, .destroy = destroy_mapped, .alloc = alloc_mapped,
+                              .realloc = resize_mapped, .free = free_mapped, .check = check_mapped, REGION_HEAP},
+    [SCRIPT_INTERFACE_MEM] = {.create = create_fixed, .destroy = destroy_classic, .alloc = alloc_fixed,
+                              .free = free_fixed, .check = check_classic, REGION_HEAP},
+    [SCRIPT_INTERFACE_GETMEM] = {.create = create_growing, .destroy = destroy_classic, .alloc = alloc_growing,
+                                 .free = free_growing, .check = check_growing, REGION_HEAP},
+};
