@@ -56,7 +56,9 @@ static bool track(script_run *run, uintptr_t address, uint8_t before, uint8_t af
         }
         /* The model does not know which freed blocks a wounded heap has stopped checking. */
         const model_block *const block = model_at_or_before(&run->blocks, address);
-        run->damage[run->damage_count++] = (run_damage){address, before, after, run->wounded, block != NULL && !block->live && block->discarded};
+        run->damage[run->damage_count++] =
+            (run_damage){address, before, after, run->wounded,
+                         block != NULL && !block->live && block->discarded};
         return true;
     }
     run_damage *const damage = &run->damage[known - run->damage];
@@ -79,7 +81,8 @@ void run_note_unmapped(script_run *run, uintptr_t address, size_t size) {
 }
 
 static void store_undoably(script_run *run, uint8_t *byte, uint8_t value) {
-    run->undo[run->undo_count++] = (run_undo){(uint32_t)(byte - run->region.base), region_peek(byte)};
+    run->undo[run->undo_count++] =
+        (run_undo){(uint32_t)(byte - run->region.base), region_peek(byte)};
     region_poke(byte, value);
 }
 
@@ -115,7 +118,8 @@ static void store(script_run *run, uint8_t *byte, uint8_t value) {
         return;
     }
     const place where = place_of(run, address);
-    if (where == PLACE_OTHER || (where == PLACE_PROMISED && !track(run, address, region_peek(byte), value))) {
+    if (where == PLACE_OTHER ||
+        (where == PLACE_PROMISED && !track(run, address, region_peek(byte), value))) {
         if (!is_heap) {
             run_skip(run, "the allocator does not claim to catch this write");
             return;
@@ -151,7 +155,8 @@ void run_write(script_run *run, const script_op *op) {
         scribble(run, address, op);
         return;
     }
-    const uint8_t value = (uint8_t)(op->kind == SCRIPT_WRITE ? op->extra : region_peek(byte) ^ op->extra);
+    const uint8_t value =
+        (uint8_t)(op->kind == SCRIPT_WRITE ? op->extra : region_peek(byte) ^ op->extra);
     if (value == region_peek(byte)) {
         run_skip(run, "the byte has that value already");
         return;

@@ -175,8 +175,9 @@ static void judge_text(script_run *run, const picket_fault *fault) {
         holds = whole[i] == kind[i];
     }
     if (!holds) {
-        run_fail(run, SCRIPT_RULE_CONTRACT, 0, 0, "a fault's text names its kind, and is cut to fit",
-                 "in %zu bytes: %s", room, whole);
+        run_fail(run, SCRIPT_RULE_CONTRACT, 0, 0,
+                 "a fault's text names its kind, and is cut to fit", "in %zu bytes: %s", room,
+                 whole);
     }
 }
 

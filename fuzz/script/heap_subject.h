@@ -8,7 +8,8 @@
 extern const picket_subject script_heap_subject;
 
 /* The heap of a run on that subject, for statistics and iteration; NULL if none was created,
- * or the script sets an interface. Iterating a damaged heap between steps does not affect the verdict. */
+ * or the script sets an interface. Iterating a damaged heap between steps does not affect the
+ * verdict. */
 picket_heap *script_heap_of(const script_run *run);
 
 /* The options that a header stands for, without callbacks. */

@@ -37,7 +37,7 @@ script_run_options script_hosted_options(script_target target, const picket_subj
     return (script_run_options){
         .memory = &script_hosted_memory,
         .subject = subject != NULL ? subject : own,
-.interfaces = subject != NULL ? NULL : script_interfaces,
+        .interfaces = subject != NULL ? NULL : script_interfaces,
         .reserve = SIZE_MAX / 4 > PICKET_HEAP_MAX_REGION ? PICKET_HEAP_MAX_REGION : SIZE_MAX / 4,
         .walk_stride = script_targets[target].max_region > 0 ? 1 : 0,
     };

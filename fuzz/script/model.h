@@ -16,7 +16,7 @@ typedef struct model_block {
     script_id id;
     bool live;
     bool overwritten; /* by the script, so its contents are not the pattern */
-    bool discarded; /* its pages have been emptied, though they stay mapped */
+    bool discarded;   /* its pages have been emptied, though they stay mapped */
     bool stale;       /* its memory has gone back to the system, or to another use */
 } model_block;
 

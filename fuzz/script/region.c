@@ -64,7 +64,11 @@ bool region_open(script_region *region, size_t size, size_t limit, size_t skew,
 
 void region_close(script_region *region, const script_memory *memory) {
     if (region->storage != NULL) {
-        region_allow(region->base - MARGIN, region->size + 2 * MARGIN);
+        region_allow(region->base - MARGIN, MARGIN);
+        region_allow(region->base + region->size, MARGIN);
+        if (region_is_any_forbidden(region->base, region->size)) {
+            region_allow(region->base - MARGIN, region->size + 2 * MARGIN);
+        }
         memory->release(memory->context, region->storage, region->storage_size);
     }
 }

@@ -35,7 +35,8 @@ static inline bool region_holds(const script_region *region, uintptr_t address, 
 uint8_t region_peek(const void *byte);
 void region_poke(void *byte, uint8_t value);
 
-/* Whether AddressSanitizer is there, and whether it would report an access to any of these bytes. */
+/* Whether AddressSanitizer is there, and whether it would report an access to any of these bytes.
+ */
 bool region_has_sanitizer(void);
 bool region_is_any_forbidden(const void *memory, size_t size);
 

@@ -145,7 +145,8 @@ script_run *script_run_start(const script_header *header, const script_run_optio
     run->blocks.memory = options->memory;
     run->verdict.block = SCRIPT_ID_NULL;
     settle_header(run);
-    const uint64_t interface = options->interfaces != NULL ? run_setting(run, SCRIPT_SET_INTERFACE) : 0;
+    const uint64_t interface =
+        options->interfaces != NULL ? run_setting(run, SCRIPT_SET_INTERFACE) : 0;
     run->subject = interface != 0 ? &options->interfaces[interface] : options->subject;
     run->engine = run->subject->engine;
     run->claims = run->subject->claims;

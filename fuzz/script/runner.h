@@ -28,7 +28,7 @@ typedef enum script_rule {
     SCRIPT_RULE_MISSED,
     SCRIPT_RULE_DIAGNOSIS,
     SCRIPT_RULE_DAMAGE_REUSED,
-    SCRIPT_RULE_POISON, /* what a watched heap tells AddressSanitizer */
+    SCRIPT_RULE_POISON,    /* what a watched heap tells AddressSanitizer */
     SCRIPT_RULE_NO_MEMORY, /* not the subject's doing: the caller's memory ran out */
     SCRIPT_RULE_COUNT
 } script_rule;

@@ -243,9 +243,9 @@ size_t script_header_to_text(const script_header *header, char out[SCRIPT_HEADER
             continue;
         }
         length += script_print(out + length, NUMBER_TEXT_MAX, "%s", info->name);
-        length += info->words[0] == NULL
-                      ? print_number(out + length, header->settings[each], false)
-                      : script_print(out + length, NUMBER_TEXT_MAX, " %s", info->words[header->settings[each]]);
+        length += info->words[0] == NULL ? print_number(out + length, header->settings[each], false)
+                                         : script_print(out + length, NUMBER_TEXT_MAX, " %s",
+                                                        info->words[header->settings[each]]);
         length += script_print(out + length, 2, "\n");
     }
     return length;

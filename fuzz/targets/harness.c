@@ -110,7 +110,7 @@ static size_t encode(const script *list, uint8_t *data, size_t max_size) {
 /* A user's allocator first gets the single requests that most often wrap a size, so that the
  * simplest bug is the one found first. */
 static bool take_edge_request(script *list) {
-    enum { STEPS_BELOW = 13 };
+    enum { STEPS_BELOW = 13, REGION = 1 << 16 };
     static const uint64_t edges[] = {0, UINT64_C(1) << 32};
     static size_t taken;
     if (taken == STEPS_BELOW * sizeof edges / sizeof *edges) {
@@ -118,7 +118,7 @@ static bool take_edge_request(script *list) {
     }
     const uint64_t size = edges[taken / STEPS_BELOW] - (UINT64_C(1) << taken % STEPS_BELOW);
     taken++;
-    list->header = (script_header){.target = SCRIPT_TARGET_CUSTOM};
+    list->header = (script_header){SCRIPT_TARGET_CUSTOM, {[SCRIPT_SET_REGION] = REGION}};
     list->ops[list->count++] = (script_op){.kind = SCRIPT_ALLOC, .size = size};
     return true;
 }

@@ -344,7 +344,7 @@ int main(void) {
         cmocka_unit_test(another_allocator_is_held_only_to_its_claims),
         cmocka_unit_test(a_stray_block_shows_in_iteration_and_at_the_end),
         cmocka_unit_test(a_broken_contract_is_found),
-cmocka_unit_test(a_byte_hidden_from_the_sanitizer_is_found),
+        cmocka_unit_test(a_byte_hidden_from_the_sanitizer_is_found),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
