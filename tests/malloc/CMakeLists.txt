@@ -31,7 +31,7 @@ add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fsized-deallocation>)
 function(malloc_test name label)
     add_test(NAME malloc_${name} COMMAND ${ARGN})
     set_tests_properties(malloc_${name} PROPERTIES LABELS "${label}" SKIP_RETURN_CODE 77
-                                                   TIMEOUT 1200)
+                         TIMEOUT $<IF:$<STREQUAL:${label},slow>,1800,300>)
 endfunction()
 
 function(drop_in_test name label)
@@ -84,6 +84,15 @@ foreach(way IN ITEMS shared archive static)
     malloc_test(first_call_${way} "" first_call_${way})
     malloc_test(own_new_${way} "" own_new_${way})
     malloc_test(failing_new_${way} "" failing_new_${way})
+endforeach()
+
+# Correct programs stay correct while their calls are traced.
+foreach(program IN ITEMS test_malloc_edges test_malloc_cxx first_call_shared first_call_static
+                         failing_new_static)
+    string(REPLACE test_malloc_ "" name ${program}_traced)
+    malloc_test(${name} once ${program})
+    set_tests_properties(malloc_${name} PROPERTIES
+                         ENVIRONMENT PICKET_OPTIONS=stacks=1:guard=2:log_path=/dev/null)
 endforeach()
 
 add_library(cxx_plugin MODULE failing_new.cpp)

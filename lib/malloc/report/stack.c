@@ -32,11 +32,27 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *argu
     return walk->stack->depth < STACK_FRAMES_MAX ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
+/* A wholly static program cannot unwind at its two ends. libc allocates before it can look up
+ * tables, and the last destructor withdraws them, calling free under the unwinder's lock. */
+static _Atomic bool is_under_way;
+
+__attribute__((constructor(101))) static void note_start(void) {
+    is_under_way = true;
+}
+
+__attribute__((destructor)) static void note_end(void) {
+    is_under_way = false;
+}
+
+/* The unwinder aborts if it finds no table for its own caller. */
+static bool can_unwind_from(void *address) {
+    return getauxval(AT_BASE) != 0 ||
+           (is_under_way && _Unwind_FindEnclosingFunction(address) != NULL);
+}
+
 void picket_stack_take(call_stack *stack, bool interrupted) {
     stack->depth = 0;
-    /* The unwinder aborts without a table for its own frame. A wholly static program registers its
-     * tables in a constructor, and withdraws them in a destructor. */
-    if (_Unwind_FindEnclosingFunction(__builtin_return_address(0)) != NULL) {
+    if (can_unwind_from(__builtin_return_address(0))) {
         _Unwind_Backtrace(add_frame, &(unwinding){stack, interrupted});
     }
 }
