@@ -49,6 +49,17 @@ fuzzer() {
     exec "${launcher[@]}" "$fuzz_build/bin/$1" -timeout="$input_timeout" "${@:2}" </dev/null
 }
 
+# To merge or minimise, libFuzzer starts itself through a shell, without quotes. So this runs it in
+# $scratch, where `corpus`, `inputs` and `findings` are plain names for those folders.
+fuzzer_in_scratch() (
+    cd "${scratch:?}" || return
+    ln -sfn "$fuzz_build/bin" bin
+    ln -sfn "$root/corpus" corpus
+    ln -sfn "$new_inputs" inputs
+    ln -sfn "$findings" findings
+    fuzz_build=. fuzzer "$@"
+)
+
 # The command, built from the same sources and with the same sanitizers as the targets.
 picket() {
     "${launcher[@]}" "$fuzz_build/bin/picket" "$@"

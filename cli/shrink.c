@@ -1,5 +1,6 @@
 /* picket shrink */
 #include <stdlib.h>
+#include <string.h>
 
 #include "commands.h"
 #include "explain.h"
@@ -15,12 +16,14 @@ typedef struct shrinking {
     trial_result original;
     size_t trials;
     size_t fewest;
+    bool at_a_step; /* the fault may not slip into the frees that follow a script unwritten */
 } shrinking;
 
 static bool fails_alike(script *candidate, void *context) {
     shrinking *state = context;
     const trial_result result = trial_run(candidate, &state->plan);
-    const bool alike = trial_same_fault(&result, &state->original);
+    const bool alike = trial_same_fault(&result, &state->original) &&
+                       (!state->at_a_step || result.step <= candidate->count);
     if (alike) {
         candidate->count = result.step < candidate->count ? result.step : candidate->count;
         state->fewest = candidate->count;
@@ -37,10 +40,8 @@ static bool fails_alike(script *candidate, void *context) {
 static bool shrink_script(script *list, shrinking *state, double patience, double deadline) {
     const double timeout = state->plan.timeout;
     for (;;) {
-        script smaller = {.header = list->header};
-        for (size_t i = 0; i < list->count && i < state->original.step; i++) {
-            append_op(&smaller, &list->ops[i]);
-        }
+        script smaller = {0};
+        copy_script(&smaller, list);
         state->plan.timeout = patience < timeout ? patience : timeout;
         const bool complete = reduce_script(&smaller, fails_alike, state, deadline);
         state->plan.timeout = timeout;
@@ -60,6 +61,35 @@ static bool shrink_script(script *list, shrinking *state, double patience, doubl
         }
         patience *= 8;
     }
+}
+
+/* A fault in the frees that follow a script is easier to read with those frees written out. */
+static bool write_out_ending(script *list, shrinking *state) {
+    script longer = {0};
+    copy_script(&longer, list);
+    const script_id highest = renumber_ids(&longer, true);
+    bool *freed =
+        memset(resize_array(NULL, (size_t)highest + 1, sizeof *freed), 0, (size_t)highest + 1);
+    for (size_t i = 0; i < list->count; i++) {
+        const script_op *op = &longer.ops[i];
+        if ((op->kind == SCRIPT_FREE || op->kind == SCRIPT_FREE_SIZED) && op->id <= highest) {
+            freed[op->id] |= op->offset == 0;
+        }
+    }
+    for (script_id id = 1; id <= highest; id++) {
+        if (!freed[id]) {
+            append_op(&longer, &(script_op){.kind = SCRIPT_FREE, .id = id});
+        }
+    }
+    free(freed);
+    append_op(&longer, &(script_op){.kind = SCRIPT_LARGEST, .id = highest + 1});
+    state->at_a_step = true;
+    state->at_a_step = fails_alike(&longer, state);
+    if (state->at_a_step) {
+        copy_script(list, &longer);
+    }
+    script_release(&longer, &script_hosted_memory);
+    return state->at_a_step;
 }
 
 static int shrink(int argc, char **argv) {
@@ -98,12 +128,19 @@ static int shrink(int argc, char **argv) {
     const size_t before = state.fewest = list.count;
     const double now = seconds_now();
     const double patience = state.original.ending == TRIAL_HANG ? 0.05 : 0.5 + 2 * (now - started);
-    const bool complete = shrink_script(&list, &state, patience, now + max_seconds);
+    state.at_a_step = state.original.step <= list.count;
+    list.count = state.at_a_step ? state.original.step : list.count;
+    bool complete = shrink_script(&list, &state, patience, now + max_seconds);
+    const bool written_out = complete && !state.at_a_step && write_out_ending(&list, &state);
+    if (written_out) {
+        complete = shrink_script(&list, &state, patience, now + max_seconds);
+    }
 
     progress_clear();
     char *fault = trial_describe(&state.original);
-    fprintf(stderr, "Shrunk from %zu to %zu operation%s in %zu trials: %s\n", before, list.count,
-            list.count == 1 ? "" : "s", state.trials, fault);
+    fprintf(stderr, "Shrunk from %zu to %zu operation%s%s in %zu trials: %s\n", before, list.count,
+            list.count == 1 ? "" : "s", written_out ? ", with the final frees written out," : "",
+            state.trials, fault);
     if (!complete) {
         fputs("Time ran out. Shrink the result again, or raise --max-seconds.\n", stderr);
     }

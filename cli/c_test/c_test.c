@@ -184,6 +184,25 @@ static void write_finding(FILE *out, const trial_notes *notes, const script_op *
     }
 }
 
+/* Returns whether the step cannot be carried out, after writing what stands in its place. */
+static bool leave_out(FILE *out, const trial_notes *notes, size_t step, const script_op *op) {
+    const script_outcome *outcome = &notes->outcomes[step];
+    const char *cause = outcome->skipped;
+    const bool is_finding = step == notes->verdict.step;
+    /* The real system might grant what the trial's refused, and the test would then fill it. */
+    if (script_targets[notes->header.target].is_malloc &&
+        (op->kind == SCRIPT_FAIL || (outcome->refused && !is_finding && op->size <= PTRDIFF_MAX))) {
+        cause = "a program cannot make the system refuse memory";
+        if (op_makes_block(op) && op->id <= SCRIPT_ID_MAX) {
+            fprintf(out, "    named[%" PRIu32 "] = NULL;\n", op->id);
+        }
+    }
+    if (cause) {
+        fprintf(out, "    /* Step %zu is left out: %s. */\n", step, cause);
+    }
+    return cause != NULL;
+}
+
 static void write_steps(FILE *out, const script *list, const trial_notes *notes, size_t last) {
     const bool is_malloc = script_targets[list->header.target].is_malloc;
     uint32_t thread = 0;
@@ -191,12 +210,7 @@ static void write_steps(FILE *out, const script *list, const trial_notes *notes,
     fputs("int main(void) {\n", out);
     for (size_t step = 0; step <= last; step++) {
         op = step >= 1 && step <= list->count ? &list->ops[step - 1] : NULL;
-        const char *skipped = op ? notes->outcomes[step].skipped : NULL;
-        if (op && is_malloc && op->kind == SCRIPT_FAIL) {
-            skipped = "a program cannot make the system refuse memory";
-        }
-        if (skipped) {
-            fprintf(out, "    /* Step %zu is left out: %s. */\n", step, skipped);
+        if (op && leave_out(out, notes, step, op)) {
             continue;
         }
         if (op && is_malloc && op->thread != thread) {
@@ -220,6 +234,12 @@ static void warn_of_limits(const script *list, const trial_result *result, size_
     if (last < list->count) {
         fprintf(stderr, "%s: the test ends at step %zu of %zu, where the script stops\n",
                 program_name(), last, list->count);
+    }
+    if (script_targets[list->header.target].is_malloc) {
+        fprintf(stderr,
+                "%s: the test runs on the process's own malloc, so it keeps nothing that "
+                "depends on the script's settings or on which addresses are reused\n",
+                program_name());
     }
     if (subject_failed) {
         fprintf(stderr,

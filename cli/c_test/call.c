@@ -46,8 +46,8 @@ static void write_pointer(FILE *out, const script_op *op) {
     } else if (op->id == SCRIPT_ID_UNMAPPED) {
         fprintf(out, "at(0, %" PRIu32 ")", 256 + (uint32_t)op->offset % 64);
     } else {
-        fprintf(out, "at(%" PRIu32 ", %" PRId32 ")", op->id <= SCRIPT_ID_MAX ? op->id : 0,
-                op->offset);
+        fprintf(out, "%s(%" PRIu32 ", %" PRId32 ")", op->kind >= SCRIPT_OVERFLOW ? "byte_at" : "at",
+                op->id <= SCRIPT_ID_MAX ? op->id : 0, op->offset);
     }
 }
 

@@ -171,10 +171,14 @@ static void fill(const test_block *block) {
     }
 }
 
-/* The pointer that an id holds. 0 is the id of no block. */
+/* The pointer that an id holds, also after a free. 0 is the id of no block. */
+HELPER void *byte_at(size_t id, ptrdiff_t offset) {
+    return (void *)((named[id] ? (uintptr_t)named[id]->at : 0) + (uintptr_t)offset);
+}
+
+/* The same, as the argument of a call. */
 HELPER void *at(size_t id, ptrdiff_t offset) {
-    const bool held = named[id] && (named[id]->live || !FREED_IS_NULL);
-    return (void *)((held ? (uintptr_t)named[id]->at : 0) + (uintptr_t)offset);
+    return byte_at(FREED_IS_NULL && named[id] && !named[id]->live ? 0 : id, offset);
 }
 
 HELPER void allocate(size_t id, size_t size) {

@@ -1,0 +1,69 @@
+"""The C tests that picket convert writes pass on a right allocator, and fail on a wrong one."""
+
+import os
+import signal
+import unittest
+from pathlib import Path
+
+from support import BUILD, FAULTY, ROOT, CommandTest
+
+HEAP = BUILD / "lib/libpicket.a"
+MALLOC = BUILD / "lib/malloc/libpicket-malloc.a"
+EVERY_CALL = """
+alloc 1 24\ncalloc 2 3 10\naligned 3 100 256\nrealloc 1 500\nsize 1\nfree_sized 2\niterate\ncheck
+alloc 4 0xffffffffffffffff\nfree null\nfree 2\nfree 3+16\nfree stack\nfree foreign\nfree unmapped
+free_sized 3 99\nwrite 1+3\noverflow 1\noverflow 1\nunderflow 3\nfree 3\n
+"""
+
+
+class CTests(CommandTest):
+    def compile(self, *inputs):
+        self.call(os.environ["CC"], "-std=c11", "-O1", "-Wall", "-Wextra", "-Wconversion", "-Werror",
+                  "-I", ROOT / "lib/include", "test.c", *inputs, "-pthread", "-o", "test")
+
+    def test_every_call_on_the_region_heap(self):
+        script = "region 9000\nspare 9000\ngrow 64\nlocks on\nfail\nextend 100\n" + EVERY_CALL
+        self.picket("convert", "-k", "-", "-o", "test.c", input=script + "largest 5\nscribble 1 9\n")
+        self.assertIn("FAULT(PICKET_DOUBLE_FREE, release(at(2, 0)));", Path("test.c").read_text())
+        self.compile(HEAP)
+        self.call("./test")
+
+    def test_every_call_on_the_process_allocator(self):
+        script = "target malloc\n@7 alloc 9 8\n@7 exit\n@8 free 9\ntrim\n" + EVERY_CALL
+        self.picket("convert", "-k", "-", "-o", "test.c", input=script)
+        self.compile(MALLOC)
+        self.call("./test")
+
+    def test_the_largest_corpus_inputs(self):
+        for target in "heap_ops", "heap_misuse", "heap_damage":
+            largest = max((ROOT / "corpus" / target).iterdir(), key=os.path.getsize)
+            self.picket("convert", "--raw", "--target", target, largest, "-o", "test.c")
+            self.compile(HEAP)
+            self.call("./test")
+
+    def test_a_missed_misuse_fails(self):
+        self.picket("convert", "-", "-o", "test.c", input="alloc 1 8\nfree 1\nfree 1\n")
+        Path("blind.c").write_text("int __wrap_picket_heap_free(void) { return 0; }\n")
+        Path("test.c").write_text(Path("test.c").read_text().replace("    CLEAN(release(at(1, 0)));", ""))
+        self.compile("blind.c", "-Wl,--wrap=picket_heap_free", HEAP)
+        self.assertRegex(
+            self.call("./test", status=1).stderr,
+            r"test.c:\d+: release\(at\(1, 0\)\): failed: expected double free, but got no fault",
+        )
+
+    def test_a_finding_fails_until_it_is_fixed(self):
+        script = "alloc 1 8\nalloc 2 8\nfree 1\nfree 2\nalloc 3 8\nalloc 4 100\n"
+        for bug, status in ("overlap", 1), ("alignment", 1), ("crash", -signal.SIGKILL):
+            self.call(FAULTY, "convert", "-", "-o", "test.c", input=script, env={"FAULT": bug})
+            self.compile("-D_DEFAULT_SOURCE", ROOT / "tests/cli/faulty_allocator.c", HEAP)
+            self.call("./test", env={"FAULT": bug}, status=status)
+            self.call("./test")
+
+    def test_a_long_script_is_refused(self):
+        result = self.picket("bench", "10001", "-o", "test.c", status=2)
+        self.assertIn("at most 10000 operations", result.stderr)
+        self.assertEqual(os.listdir(), [])
+
+
+if __name__ == "__main__":
+    unittest.main()

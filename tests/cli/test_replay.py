@@ -1,0 +1,88 @@
+"""What picket replay says of a good script, of misuse, and of an allocator's bug."""
+
+import unittest
+
+from support import FAULTY, CommandTest
+
+TWO_FREES = "alloc 1 8\nalloc 2 8\nfree 1\nfree 2\n"
+
+
+class Replay(CommandTest):
+    def replay(self, script, *options, status=0):
+        return self.picket("replay", *options, "-", input=script, status=status).stdout
+
+    def test_summary(self):
+        script = "alloc 1 100\nalloc 2 50\nalloc 7 30\nfree 1\nfree 2\nalloc 3 0xffffffffffffff00\n"
+        for engine in "heap", "malloc":
+            text = self.replay(script, "--engine", engine)
+            self.assertRegex(text, rf"^no fault on {engine}\n +operations +6, 1 refused\n")
+            self.assertRegex(text, r"peak use +180 bytes, 3 blocks\n")
+            self.assertRegex(text, r"fragmentation +[\d.]+% ")
+            self.assertRegex(text, r"still live +30 bytes, 1 block\n +block 7 +30 bytes\n$")
+
+    def test_fragmentation_is_the_free_memory_outside_the_largest_piece(self):
+        holes = "region 4096\nalloc 1 296\nalloc 2 8\nalloc 3 88\nlargest 4\nfree 1\nfree 3\n"
+        self.assertRegex(self.replay(holes), r"fragmentation +24.0% of the 400 bytes")
+        self.assertRegex(self.replay(holes + "free 2\n"), r"fragmentation +0.0% of the 416 bytes")
+
+    def test_misuse_gives_step_rule_history_and_bytes(self):
+        script = "alloc 1 5\nfree 1\nalloc 1 24\nalloc 2 9\nfree 1\nwrite 1+10 0x41\nfree 2\n"
+        for engine in "heap", "malloc":
+            text = self.replay(script, "-e", engine, status=1)
+            self.assertRegex(text, r"^write after free at step 6 of 7: write 1\+10 0x41\n")
+            self.assertIn("broken rule 'wiped'", text)
+            self.assertRegex(
+                text, r"History of block 1:\n +step 3 +alloc 1 24\n +step 5 +free 1\n +step 6 "
+            )
+            self.assertIn("00 00[41]00 00", text)
+
+    def test_each_kind_of_misuse(self):
+        cases = {
+            "overflow 1": "overflow",
+            "underflow 1": "underflow",
+            "free 1+16": "invalid pointer",
+            "free_sized 1 39": "wrong size",
+            "free 1\nfree 1": "double free",
+        }
+        for engine in "heap", "malloc":
+            for misuse, name in cases.items():
+                text = self.replay(f"alloc 1 40\n{misuse}\n", "-e", engine, status=1)
+                self.assertRegex(text, f"^[\\w ]*{name} at step ")
+
+    def test_a_long_history_keeps_its_ends(self):
+        script = "alloc 1 1\n" + "realloc 1 2\n" * 100 + "overflow 1\n"
+        text = self.replay(script, status=1)
+        self.assertRegex(text, r"step 1 +alloc 1 1\n +\.\.\. and 90 more, then\n +step 92 ")
+
+    def test_keep_going_counts_the_misuse(self):
+        text = self.replay("alloc 1 8\nfree 1\nfree 1\nalloc 2 8\n", "--keep-going")
+        self.assertRegex(text, r"operations +4, 1 caught as misuse")
+
+    def test_settings_override_the_script(self):
+        self.assertNotIn("refused", self.replay("region 65536\nalloc 1 9000\n"))
+        self.assertIn("1 refused", self.replay("region 65536\nalloc 1 9000\n", "--set", "region=4096"))
+
+    def test_a_script_that_cannot_run_does_not_pass(self):
+        result = self.picket("replay", "-", input="region 8\nalloc 1 1\n", status=2)
+        self.assertIn("refuses the script's region", result.stderr)
+        result = self.picket("replay", "-", input="target custom\nalloc 1 1\n", status=2)
+        self.assertIn("for another allocator", result.stderr)
+
+    def test_bugs_in_the_allocator(self):
+        cases = {
+            "overlap": r"rule 'overlap' broken at step 6 of 7: alloc 4 100\n +expected: live blocks "
+            r"do not overlap\n +seen: .*\n\nHistory of block 3:\n +step 5 +alloc 3 8\n",
+            "crash": r"crash \(Killed\) at step 6 of 7: alloc 4 100\n",
+            "hang": r"hang at step 6 of 7: alloc 4 100\n",
+        }
+        script = TWO_FREES + "alloc 3 8\nalloc 4 100\nfree 3\n"
+        self.call(FAULTY, "replay", "-", input=script)
+        for bug, report in cases.items():
+            timeout = "1" if bug == "hang" else "60"
+            result = self.call(FAULTY, "replay", "-t", timeout, "-", input=script, status=1,
+                               env={"FAULT": bug})
+            self.assertRegex(result.stdout, "^" + report)
+
+
+if __name__ == "__main__":
+    unittest.main()
