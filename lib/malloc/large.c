@@ -98,11 +98,13 @@ static bool protect(const instance *heap, const large_range *range, bool accessi
 /* Zeroes a range from `from` to the end of what it used, and gives back the pages past `keep`. */
 static void clear_from(const instance *heap, const large_range *range, size_t from, size_t keep) {
     size_t end = range->used_bytes;
+    /* A canary may reach into the next page. */
+    picket_wipe_sparse(range->memory.start + end,
+                       smaller(CANARY_BYTES, range->memory.length - end));
     if (keep < end && heap->config.pages.discard(heap->config.pages_context,
                                                  range->memory.start + keep, end - keep)) {
         end = keep;
     }
-    end = smaller(end + CANARY_BYTES, range->memory.length);
     picket_wipe_sparse(range->memory.start + from, end - from);
 }
 

@@ -208,6 +208,26 @@ static void calloc_is_zero_on_pages_that_the_program_locked(void) {
     }
 }
 
+/* Ranges are reused for other sizes, so a canary at a page's edge may come to lie inside a block.
+ */
+static void new_bytes_of_large_blocks_are_zero(void) {
+    char *blocks[4] = {NULL};
+    unsigned seed = 1;
+    for (size_t round = 0; round < 600; round++) {
+        char **block = &blocks[(size_t)rand_r(&seed) % COUNT_OF(blocks)];
+        const size_t size = (size_t)(rand_r(&seed) % 12 + 2) * 64 * KIB - round % 3 * 4;
+        if (rand_r(&seed) % 2) {
+            free(*block);
+            *block = NULL;
+        }
+        const size_t old_size = malloc_usable_size(*block);
+        const size_t kept = old_size < size ? old_size : size;
+        *block = *block ? realloc(*block, size) : calloc(size, 1);
+        assert_all_bytes(*block + kept, size - kept, 0);
+        memset(*block + kept, 'x', size - kept);
+    }
+}
+
 static void mallinfo2_follows_the_heap(void) {
     const struct mallinfo2 before = mallinfo2();
     void *small = malloc(1000);
@@ -276,6 +296,7 @@ int main(void) {
         ISOLATED(calloc_is_zero_and_errno_stays),
         ISOLATED(calloc_is_zero_and_errno_stays_when_madvise_fails),
         ISOLATED(calloc_is_zero_on_pages_that_the_program_locked),
+        ISOLATED(new_bytes_of_large_blocks_are_zero),
         ISOLATED(mallinfo2_follows_the_heap),
         ISOLATED(malloc_info_writes_xml),
         cmocka_unit_test(malloc_stats_prints_on_stderr),
