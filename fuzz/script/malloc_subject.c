@@ -90,8 +90,11 @@ static void *create(const picket_fuzz_setup *setup) {
     if (!state->config.check_sizes) {
         run->claims &= ~(unsigned)PICKET_CATCHES_WRONG_SIZE;
     }
-    if (pages_open(&state->pages, run, state->config.page_size,
-                   run_setting(run, SCRIPT_SET_REGION))) {
+    /* The runner has set the region to the target's bound, or to the reserve. */
+    const uint64_t usual = run_setting(run, SCRIPT_SET_REGION);
+    const uint64_t limit = run_setting(run, SCRIPT_SET_MAPPED_LIMIT);
+    const bool is_usual = limit == 0 || (run->target->max_region > 0 && limit > usual);
+    if (pages_open(&state->pages, run, state->config.page_size, is_usual ? usual : limit)) {
         state->heap = picket_instance_create(&state->config);
     } else {
         run_out_of_memory(run);

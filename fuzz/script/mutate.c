@@ -293,9 +293,6 @@ static uint64_t some_value(mutator *m, script_setting setting) {
     const uint64_t max = script_settings[setting].max;
     switch (setting) {
     case SCRIPT_SET_REGION:
-        if (m->target->is_malloc) {
-            return chance(m, 85) ? 0 : (256 << 10) + scaled(m, 1 << 22);
-        }
         if (m->subject->engine == NULL) {
             return 1024 + scaled(m, 1 << 17);
         }
@@ -319,6 +316,8 @@ static uint64_t some_value(mutator *m, script_setting setting) {
         return 1 + scaled(m, 12);
     case SCRIPT_SET_INTERFACE:
         return chance(m, 40) ? below(m, max + 1) : 0;
+    case SCRIPT_SET_MAPPED_LIMIT:
+        return (256 << 10) + scaled(m, 1 << 22);
     case SCRIPT_SET_PAGE:
         return UINT64_C(4096) << 2 * below(m, 3);
     case SCRIPT_SET_SMALL_LIMIT:

@@ -72,6 +72,7 @@ const script_setting_info script_settings[SCRIPT_SETTING_COUNT] = {
     [SCRIPT_SET_GUARD_EVERY] = {"guard_every", UINT32_MAX, {0}},
     [SCRIPT_SET_INTERFACE] = {"interface", 3, {"create", "map", "mem", "getmem"}},
     [SCRIPT_SET_WATCHED] = {"watched", 1, {"off", "on"}},
+    [SCRIPT_SET_MAPPED_LIMIT] = {"mapped_limit", UINT64_C(1) << 40, {0}},
 };
 
 #define KIND(name) (UINT32_C(1) << SCRIPT_##name)
@@ -84,9 +85,9 @@ const script_setting_info script_settings[SCRIPT_SETTING_COUNT] = {
 #define WRITES (FLIPS | KIND(WRITE))
 
 #define SETTING(name) (UINT32_C(1) << SCRIPT_SET_##name)
-#define COMMON_SETTINGS (SETTING(REGION) | SETTING(SECRET))
 #define HEAP_SETTINGS (((SETTING(LOCKS) << 1) - 1) | SETTING(INTERFACE) | SETTING(WATCHED))
-#define MALLOC_SETTINGS (COMMON_SETTINGS | ((SETTING(GUARD_EVERY) << 1) - SETTING(PAGE)))
+#define MALLOC_SETTINGS                                                                            \
+    (SETTING(SECRET) | SETTING(MAPPED_LIMIT) | ((SETTING(GUARD_EVERY) << 1) - SETTING(PAGE)))
 
 enum { HEAP_BOUND = 128 << 10, MALLOC_BOUND = 16 << 20, CUSTOM_BOUND = 128 << 20 };
 
@@ -107,7 +108,7 @@ const script_target_info script_targets[SCRIPT_TARGET_COUNT] = {
     [SCRIPT_TARGET_MALLOC_MISUSE] = {"malloc_misuse", SCRIPT_MODE_MISUSE, true,
                                      MALLOC_CALLS | WRITES, MALLOC_SETTINGS, MALLOC_BOUND},
     [SCRIPT_TARGET_CUSTOM] = {"custom", SCRIPT_MODE_MISUSE, false, CALLS | WRITES,
-                              COMMON_SETTINGS | SETTING(SKEW), CUSTOM_BOUND},
+                              SETTING(REGION) | SETTING(SECRET) | SETTING(SKEW), CUSTOM_BOUND},
 };
 
 bool script_append(script *list, const script_op *op, const script_memory *memory) {

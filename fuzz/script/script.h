@@ -113,6 +113,8 @@ typedef enum script_setting {
     /* The region heap's again. */
     SCRIPT_SET_INTERFACE, /* a script_interface */
     SCRIPT_SET_WATCHED,   /* it tells AddressSanitizer which bytes are live */
+
+    SCRIPT_SET_MAPPED_LIMIT, /* bytes that the process allocator's page source maps at once */
     SCRIPT_SETTING_COUNT
 } script_setting;
 

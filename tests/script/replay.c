@@ -158,7 +158,7 @@ static script_totals totals_of(const char *text) {
     return totals;
 }
 
-#define GREEDY "region 64g\nalloc 0 1g\ncalloc 1 1k 1m\nalloc 2 8\nrealloc 2 3g\n"
+#define GREEDY "region 64g\nmapped_limit 64g\nalloc 0 1g\ncalloc 1 1k 1m\nalloc 2 8\nrealloc 2 3g\n"
 
 /* Or libFuzzer would stop at its own memory limit. */
 static void a_fuzz_target_refuses_huge_requests_from_a_bounded_store(void **state) {
@@ -173,6 +173,12 @@ static void injected_failures_reach_the_subject(void **state) {
     assert_int_equal(totals_of("target heap_ops\nfail 99\nalloc 0 50k").refusals, 1);
     assert_int_equal(totals_of("target malloc_ops\nalloc 0 500k").refusals, 0);
     assert_int_equal(totals_of("target malloc_ops\nfail 99\nalloc 0 500k").refusals, 1);
+}
+
+static void a_script_for_one_engine_runs_on_the_other(void **state) {
+    (void)state;
+    assert_int_equal(totals_of("target malloc\nregion 300\nalloc 0 8").live_blocks, 1);
+    assert_int_equal(totals_of("target heap\nmapped_limit 300\nalloc 0 8").live_blocks, 1);
 }
 
 static void misuse_is_carried_out_only_where_the_target_asks(void **state) {
@@ -196,6 +202,7 @@ int main(void) {
         cmocka_unit_test(a_run_gives_all_its_memory_back_however_little_it_gets),
         cmocka_unit_test(a_fuzz_target_refuses_huge_requests_from_a_bounded_store),
         cmocka_unit_test(injected_failures_reach_the_subject),
+        cmocka_unit_test(a_script_for_one_engine_runs_on_the_other),
         cmocka_unit_test(misuse_is_carried_out_only_where_the_target_asks),
         cmocka_unit_test(the_malloc_subject_leaves_libc_its_own_malloc),
     };
