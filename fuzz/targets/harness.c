@@ -13,6 +13,16 @@
 /* Only libFuzzer has it. */
 __attribute__((weak)) size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t max_size);
 
+/* MemorySanitizer does not see libFuzzer's own stores. */
+#define MARK_WRITTEN(data, size) ((void)0)
+#ifdef __has_feature
+#if __has_feature(memory_sanitizer)
+#include <sanitizer/msan_interface.h>
+#undef MARK_WRITTEN
+#define MARK_WRITTEN __msan_unpoison
+#endif
+#endif
+
 enum { CROWDED_BLOCKS = 32, MUTATED_OPS_MAX = 2048, BYTE_MUTATION_PERCENT = 15 };
 
 /* No input reads these, so each still replays alone. */
@@ -132,7 +142,9 @@ size_t harness_mutate(script_target target, const picket_subject *subject, uint8
         return encode(&list, data, max_size);
     }
     if (LLVMFuzzerMutate != NULL && script_mix(seed) % 100 < BYTE_MUTATION_PERCENT) {
-        decode(&list, target, data, LLVMFuzzerMutate(data, size, max_size));
+        size = LLVMFuzzerMutate(data, size, max_size);
+        MARK_WRITTEN(data, size);
+        decode(&list, target, data, size);
         script_tidy(&list, subject);
     } else {
         decode(&list, target, data, size);

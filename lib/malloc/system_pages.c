@@ -51,7 +51,12 @@ static bool system_discard(void *context, void *start, size_t length) {
 
 static bool system_guard(void *context, void *start, size_t length) {
     (void)context;
-    return advise(start, length, MADV_GUARD_INSTALL);
+    /* qemu-user answers all unknown advice with success, which would leave no guard at all. */
+    static _Atomic enum { UNTRIED, HONEST, CARELESS } answers;
+    if (answers == UNTRIED) {
+        answers = advise(start, length, -1) ? CARELESS : HONEST;
+    }
+    return answers == HONEST && advise(start, length, MADV_GUARD_INSTALL);
 }
 
 static void system_prefer_huge(void *context, void *start, size_t length) {

@@ -1,5 +1,8 @@
 find_package(Python3 3.10 COMPONENTS Interpreter)
-if(NOT Python3_FOUND OR NOT TARGET bench-programs OR PICKET_SANITIZE)
+# The benchmark's baseline is glibc.
+include(CheckSymbolExists)
+check_symbol_exists(__GLIBC__ stdio.h PICKET_ON_GLIBC)
+if(NOT Python3_FOUND OR NOT TARGET bench-programs OR PICKET_SANITIZE OR NOT PICKET_ON_GLIBC)
     return()
 endif()
 

@@ -6,6 +6,12 @@ find_package(Threads REQUIRED)
 # The compiler must not reason about the calls under test.
 add_compile_options(-fno-builtin)
 
+include(CheckSymbolExists)
+check_symbol_exists(mallinfo2 malloc.h PICKET_LIBC_HAS_MALLINFO2)
+if(NOT PICKET_LIBC_HAS_MALLINFO2)
+    add_compile_options(-I${PROJECT_SOURCE_DIR}/tests/ports/musl/include)
+endif()
+
 if(CMAKE_CROSSCOMPILING_EMULATOR)
     list(JOIN CMAKE_CROSSCOMPILING_EMULATOR "\",\"" words)
     add_compile_definitions("EMULATOR=\"${words}\",")

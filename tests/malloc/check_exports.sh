@@ -14,10 +14,10 @@ expected() {
         _Z{dl,da}Pv{,St11align_val_t}{,RKSt9nothrow_t} _Z{dl,da}Pvm{,St11align_val_t}
 }
 
-# A coverage build adds the profiler's own names.
+# A coverage build adds the profiler's own names, and musl its _init and _fini.
 defined() {
     "${NM:-nm}" --defined-only --extern-only --portability "$@" |
-        awk 'NF > 1 && $1 !~ /^(picket_|__llvm_|__prof|__cov|__st(art|op)___llvm|lprof)/ { print $1 }' | sort -u
+        awk 'NF > 1 && $1 !~ /^(picket_|__llvm_|__prof|__cov|__st(art|op)___llvm|lprof|_init$|_fini$)/ { print $1 }' | sort -u
 }
 
 diff <(expected | sort) <(defined --dynamic "$1")

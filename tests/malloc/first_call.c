@@ -6,6 +6,7 @@
  * allocator's and allocate. */
 #include "own_program.h"
 
+#include <fcntl.h>
 #include <malloc.h>
 #include <picket/malloc.h>
 #include <pthread.h>
@@ -96,8 +97,18 @@ static void before_constructors(int argc, char **argv, char **environment) {
     setting_up = false;
 }
 
+#ifdef __GLIBC__
 __attribute__((section(".preinit_array"),
                used)) static void (*const first)(int, char **, char **) = before_constructors;
+#else
+/* musl runs no .preinit_array, and gives constructors no arguments. */
+__attribute__((constructor(101))) static void first(void) {
+    static char words[PATH_MAX];
+    require(read(open("/proc/self/cmdline", O_RDONLY), words, sizeof words - 2) > 0);
+    char *argv[] = {words, words + strlen(words) + 1};
+    before_constructors(argv[1][0] != '\0' ? 2 : 1, argv, NULL);
+}
+#endif
 
 __attribute__((destructor(101))) static void after_main(void) {
     use_heap();

@@ -57,7 +57,11 @@ static void fork_is_safe_while_threads_allocate(void) {
             for (size_t i = 0; i < COUNT_OF(shared); i++) {
                 free(shared[i]);
             }
+#ifdef EMULATOR /* qemu-user aborts if the child of a threaded program starts a thread */
+            use_every_size(NULL);
+#else
             on_new_thread(use_every_size, NULL);
+#endif
             malloc_trim(0);
             assert_int_equal(picket_malloc_check(NULL), PICKET_OK);
             _exit(0);
@@ -102,14 +106,22 @@ static void run_threads(size_t count) {
     malloc_trim(0);
 }
 
+static size_t own_resident_bytes(void) {
+#ifdef EMULATOR /* qemu-user itself keeps memory for each thread that has ended */
+    return picket_malloc_get_statistics().used_bytes;
+#else
+    return resident_bytes();
+#endif
+}
+
 static void calls_during_thread_teardown_leak_no_state(void) {
     assert_int_equal(pthread_key_create(&late_key, late_destructor), 0);
     run_threads(100);
     const size_t live = picket_malloc_get_statistics().live_blocks;
-    const size_t resident = resident_bytes();
+    const size_t resident = own_resident_bytes();
     run_threads(1500);
     assert_int_equal(picket_malloc_get_statistics().live_blocks, live);
-    assert_in_range(resident_bytes(), 0, resident + MIB);
+    assert_in_range(own_resident_bytes(), 0, resident + MIB);
     assert_int_equal(picket_malloc_check(NULL), PICKET_OK);
 }
 

@@ -284,6 +284,8 @@ __attribute__((destructor)) static void free_late(void) {
 static void leak_nothing(void) {
     assert_non_null(freopen("/dev/null", "w", stdout));
     (void)puts("this gets a buffer");
+    /* Without its cache of converters, glibc keeps them in a tree with tagged links. */
+    assert_int_equal(setenv("GCONV_PATH", "/", 1), 0);
     (void)setlocale(LC_ALL, "C.UTF-8");
     on_new_thread(drop_block, make_block(10));
     opaque(realloc(make_block(10), 0));

@@ -9,7 +9,7 @@
 #include "malloc/report/history.h"
 #include "malloc/report/report.h"
 
-enum { LISTED_SITES = 100, POINTER_HOPS = 64, LINE_BYTES = 128 };
+enum { LISTED_SITES = 100, POINTER_HOPS = 512, LINE_BYTES = 128 };
 
 /* Another thread may have freed a block and not yet have recorded that. */
 static bool is_readable(const instance *heap, const void *block) {
@@ -22,8 +22,10 @@ static bool is_readable(const instance *heap, const void *block) {
 static void keep_reachable(const instance *heap, uintptr_t start, size_t length, unsigned hops) {
     for (uintptr_t at = round_up(start, sizeof(void *)); at + sizeof(void *) <= start + length;
          at += sizeof(void *)) {
-        const void *pointer;
-        memcpy(&pointer, (const void *)at, sizeof pointer);
+        uintptr_t word;
+        memcpy(&word, (const void *)at, sizeof word);
+        /* glibc's tsearch keeps a node's colour in the low bit of a link. */
+        const void *const pointer = (const void *)(word & ~(uintptr_t)1);
         block_record *const record = picket_history_find(pointer);
         if (record != NULL && !was_freed(record) && !record->kept_by_runtime) {
             record->kept_by_runtime = true;

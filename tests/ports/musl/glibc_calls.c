@@ -1,6 +1,16 @@
-/* The machine's libgcc was built for glibc, and its unwinder asks this of it. */
+/* The machine's libgcc and libstdc++ were built for glibc, and ask these of it. */
 #include <link.h>
 #include <stdint.h>
+#include <sys/random.h>
+
+#pragma GCC visibility push(hidden)
+
+char __libc_single_threaded;
+
+uint32_t arc4random(void) {
+    uint32_t number = 0;
+    return getrandom(&number, sizeof number, 0) > 0 ? number : 0;
+}
 
 /* The start of glibc's struct dl_find_object, on x86-64 and AArch64. */
 typedef struct found_object {
@@ -30,8 +40,7 @@ static int visit(struct dl_phdr_info *object, size_t size, void *context) {
     return holds;
 }
 
-__attribute__((visibility("hidden"))) int
-find_object(void *address, found_object *found) __asm__("_dl_find_object");
+int find_object(void *address, found_object *found) __asm__("_dl_find_object");
 
 int find_object(void *address, found_object *found) {
     search wanted = {.address = (uintptr_t)address};
