@@ -192,7 +192,7 @@ static bool move(void *context, void *from, size_t length, void *to, size_t new_
         return false;
     }
     madvise(to, new_length, MADV_DONTNEED);
-    memcpy(to, from, length);
+    memcpy(to, from, length < new_length ? length : new_length);
     recycle(pages, from, length);
     return set_state(pages, from, length, PAGE_UNMAPPED);
 }

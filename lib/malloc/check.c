@@ -251,7 +251,8 @@ static bool check_ranges(walk *state, range_state listed, size_t count, size_t b
         if (!require(state,
                      count-- > 0 && *link->from == link && range->state == listed &&
                          picket_range_find(table, range->block) == range &&
-                         range->block >= memory->start && range->used_bytes <= memory->length &&
+                         range->block >= memory->start && range->used_bytes <= range->touched_bytes &&
+ range->touched_bytes <= memory->length &&
                          range->block + range->size <= memory->start + range->used_bytes,
                      PICKET_RULE_RANGE, range->block)) {
             return false;
@@ -259,7 +260,7 @@ static bool check_ranges(walk *state, range_state listed, size_t count, size_t b
         if (listed == RANGE_LIVE && !picket_large_inspect(state->heap, range, &state->fault)) {
             return false;
         }
-        bytes -= listed == RANGE_LIVE ? range->size : range->used_bytes;
+        bytes -= listed == RANGE_LIVE ? range->size : range->touched_bytes;
         state->used_bytes += listed == RANGE_LIVE ? range->used_bytes : 0;
     }
     return require(state, count == 0 && bytes == 0, PICKET_RULE_COUNTERS, state->heap);

@@ -4,7 +4,7 @@
 #include "malloc/internal.h"
 #include "malloc/lanes/long.h"
 
-enum { FIRST_RECORD_BYTES = 64 * 1024, IDLE_SHARE = 8 };
+enum { FIRST_RECORD_BYTES = 64 * 1024, IDLE_SHARE = 8, PEAK_SHARE = 16, PEAK_SLACK_BYTES = 1024 * 1024, };
 
 instance_config picket_instance_defaults(size_t page_size) {
     return (instance_config){
@@ -175,8 +175,12 @@ static size_t idle_bytes(const instance *heap) {
     return LOAD(heap->pool.idle_bytes) + LOAD(heap->large.kept_bytes);
 }
 
+/* Idle memory must also add little to the peak: a heap that grows past it first gives that back. */
 size_t picket_idle_limit(const instance *heap) {
-    return larger(heap->config.idle_limit, LOAD(heap->used_bytes) / IDLE_SHARE);
+    const size_t used = LOAD(heap->used_bytes);
+    const size_t peak = larger(LOAD(heap->peak_used_bytes), used);
+    return smaller(larger(heap->config.idle_limit, used / IDLE_SHARE),
+                   peak - used + larger(peak / PEAK_SHARE, PEAK_SLACK_BYTES));
 }
 
 /* Each kind of idle memory may have what the other leaves, and half in any case. */
@@ -184,11 +188,18 @@ static size_t share_of(size_t limit, size_t other_kind) {
     return limit - smaller(other_kind, limit / 2);
 }
 
+void picket_limit_kept(instance *heap) {
+    const size_t share = share_of(picket_idle_limit(heap), LOAD(heap->pool.idle_bytes));
+    if (LOAD(heap->large.kept_bytes) > share) {
+        picket_large_shrink(heap, share);
+    }
+}
+
 void picket_limit_idle(thread_context *thread) {
     instance *const heap = thread->heap;
     const size_t limit = picket_idle_limit(heap);
     if (idle_bytes(heap) > limit) {
-        picket_large_shrink(heap, share_of(limit, LOAD(heap->pool.idle_bytes)));
+        picket_limit_kept(heap);
         picket_pool_shrink(heap, limit - smaller(LOAD(heap->large.kept_bytes), limit),
                            &thread->fault);
     }

@@ -55,8 +55,8 @@ typedef struct page_source {
     /* Forbids access until unmapped, at no cost in mappings. After one failure, `protect` is used.
      */
     bool (*guard)(void *context, void *start, size_t length);
-    /* Optional. Replaces the `new_length` mapped bytes at `to` with the pages at `from`, then
-     * zeros, and unmaps `from`. Both are the insides of mappings; `new_length` is the greater. */
+    /* Optional. Replaces the `new_length` mapped bytes at `to` with the pages at `from`, as many
+     * as fit, then zeros, and unmaps `from`. Both are the insides of mappings. */
     bool (*move)(void *context, void *from, size_t length, void *to, size_t new_length);
     /* Optional. A hint that huge pages would pay. */
     void (*prefer_huge)(void *context, void *start, size_t length);

@@ -113,7 +113,8 @@ HIDDEN void picket_large_give_up_guards(instance *heap);
 
 /* instance.c */
 HIDDEN size_t picket_idle_limit(const instance *heap);
-/* Gives back what idle memory is over the limit. */
+/* Gives back what idle memory is over the limit: kept ranges alone, or all kinds. */
+HIDDEN void picket_limit_kept(instance *heap);
 HIDDEN void picket_limit_idle(thread_context *thread);
 /* Gives back all idle memory, and returns whether there was any. */
 HIDDEN bool picket_release_idle(thread_context *thread, const void *spared);

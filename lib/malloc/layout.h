@@ -282,6 +282,7 @@ typedef struct large_range {
     unsigned char *block;
     size_t size;
     size_t used_bytes; /* whole pages up to the block's end */
+    size_t touched_bytes; /* those, and wiped ones after them that an earlier block used */
     range_state state;
 } large_range;
 

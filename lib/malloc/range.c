@@ -59,7 +59,7 @@ static void count_range(large_table *table, const large_range *range, size_t sig
         table->live_bytes += sign * range->size;
     } else if (range->state == RANGE_KEPT) {
         table->kept_count += sign;
-        STORE(table->kept_bytes, LOAD(table->kept_bytes) + sign * range->used_bytes);
+        STORE(table->kept_bytes, LOAD(table->kept_bytes) + sign * range->touched_bytes);
     }
 }
 

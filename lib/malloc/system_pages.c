@@ -76,7 +76,7 @@ static bool system_move(void *context, void *from, size_t length, void *to, size
     const int saved_errno = errno;
     /* The kernel unmaps `to` before it finds that the program has split `from`, with madvise say.
      * Growing in place finds that out harmlessly: the fence is in the way, which gives ENOMEM. */
-    const bool movable = mremap(from, length, new_length, 0) == MAP_FAILED && errno == ENOMEM;
+    const bool movable = mremap(from, length, length + 1, 0) == MAP_FAILED && errno == ENOMEM;
     return succeeded(movable && mremap(from, length, new_length, MREMAP_MAYMOVE | MREMAP_FIXED,
                                        to) != MAP_FAILED,
                      saved_errno);

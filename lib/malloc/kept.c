@@ -1,0 +1,137 @@
+/* Freed large ranges. They are protected and kept for a while, since wiping their pages costs far
+ * less than faulting in new ones. */
+#include "malloc/large.h"
+#include "malloc/slot.h"
+
+/* Moving a range's pages takes about as long as faulting in this much. */
+enum { MOVE_COST_BYTES = 96 * 1024 };
+
+static bool protect(const instance *heap, const large_range *range, bool accessible) {
+    return heap->config.pages.protect(heap->config.pages_context, range->memory.start,
+                                      range->memory.length, accessible);
+}
+
+void picket_clear_range(const instance *heap, large_range *range, size_t from, size_t keep) {
+    if (keep < range->touched_bytes &&
+        heap->config.pages.discard(heap->config.pages_context, range->memory.start + keep,
+                                   range->touched_bytes - keep)) {
+        range->touched_bytes = keep;
+    }
+    const size_t end = smaller(range->used_bytes, range->touched_bytes) + CANARY_BYTES;
+    picket_wipe_sparse(range->memory.start + from, smaller(end, range->memory.length) - from);
+}
+
+/* Unmapping fails when it would split a mapping and the process has none left. */
+static void unmap_range(instance *heap, large_range *range, bool is_protected) {
+    unsigned char *const block = range->block;
+    picket_range_set_block(heap, range, NULL);
+    if (picket_unmap(heap, &range->memory)) {
+        picket_range_delete(heap, range);
+        return;
+    }
+    if (!is_protected && !heap->config.pages.guard(heap->config.pages_context, range->memory.start,
+                                                   range->memory.length)) {
+        picket_clear_range(heap, range, 0, 0);
+    }
+    picket_range_set_block(heap, range, block);
+    set_state(heap, range, RANGE_STRANDED);
+}
+
+/* Claims the oldest kept range, if they are over either limit. */
+static large_range *claim_excess(instance *heap, size_t keep) {
+    large_table *const table = &heap->large;
+    large_range *oldest = NULL;
+    picket_lock(heap, &table->lock);
+    if (LOAD(table->kept_bytes) > keep || table->kept_count > heap->config.kept_ranges) {
+        list_link *link = table->ranges[RANGE_KEPT];
+        while (link->next != NULL) {
+            link = link->next;
+        }
+        oldest = LIST_ITEM(link, large_range, by_state);
+        picket_range_set_state(heap, oldest, RANGE_BUSY);
+    }
+    picket_unlock(heap, &table->lock);
+    return oldest;
+}
+
+void picket_large_shrink(instance *heap, size_t keep) {
+    for (large_range *range; (range = claim_excess(heap, keep)) != NULL;) {
+        unmap_range(heap, range, true);
+    }
+}
+
+void picket_keep(instance *heap, large_range *range) {
+    if (heap->config.kept_ranges > 0 && range->touched_bytes <= picket_idle_limit(heap) &&
+        protect(heap, range, false)) {
+        set_state(heap, range, RANGE_KEPT);
+        picket_large_shrink(heap, SIZE_MAX);
+    } else {
+        unmap_range(heap, range, false);
+    }
+}
+
+/* A few spare pages are cheaper to wipe than to give back. */
+static size_t worth_keeping(const instance *heap, size_t used) {
+    const size_t bytes = pages_for(heap, used + used / 4);
+    return bytes >= 2 * HUGE_PAGE_BYTES ? round_up(bytes, HUGE_PAGE_BYTES) : bytes;
+}
+
+/* Whether the range can serve where it is, with its guard near the block's end. */
+static bool fits(const thread_context *thread, const large_range *range,
+                 const large_request *request, size_t used) {
+    const mapping *const memory = &range->memory;
+    return memory->length >= used &&
+           (request->flush ? memory->length == used : memory->length / 2 <= request->size) &&
+           (uintptr_t)memory->start % request->alignment == 0 &&
+           !was_just_freed(thread, range->block) &&
+           !was_just_freed(thread, place_in(memory, request));
+}
+
+/* Claims the oldest of the ranges that would waste least, if any does better than new pages. */
+static large_range *claim_best(thread_context *thread, const large_request *request, size_t used,
+                               bool *in_place) {
+    instance *const heap = thread->heap;
+    const bool may_move = heap->config.pages.move != NULL && !request->flush &&
+                          LOAD(heap->mapping_cost) < heap->config.mapping_budget / 2;
+    large_range *best = NULL;
+    size_t least_waste = used;
+    picket_lock(heap, &heap->large.lock);
+    for (list_link *link = heap->large.ranges[RANGE_KEPT]; link != NULL; link = link->next) {
+        large_range *const range = LIST_ITEM(link, large_range, by_state);
+        const bool stays = fits(thread, range, request, used);
+        const size_t waste = larger(range->touched_bytes, used) -
+                             smaller(range->touched_bytes, used) + (stays ? 0 : MOVE_COST_BYTES);
+        if ((stays || may_move) && waste <= least_waste) {
+            best = range;
+            least_waste = waste;
+            *in_place = stays;
+        }
+    }
+    if (best != NULL) {
+        picket_range_set_state(heap, best, RANGE_BUSY);
+    }
+    picket_unlock(heap, &heap->large.lock);
+    return best;
+}
+
+/* At a new address, even the pages of the block that was just freed can serve. */
+large_range *picket_reuse_kept(thread_context *thread, const large_request *request, size_t used) {
+    instance *const heap = thread->heap;
+    bool in_place = false;
+    large_range *const range = claim_best(thread, request, used, &in_place);
+    if (range == NULL) {
+        return NULL;
+    }
+    if (!protect(heap, range, true)) {
+        unmap_range(heap, range, true);
+        return NULL;
+    }
+    const size_t keep = worth_keeping(heap, used);
+    if (!in_place && !picket_place_anew(thread, range, request,
+                                        larger(used, smaller(range->touched_bytes, keep)))) {
+        unmap_range(heap, range, false);
+        return NULL;
+    }
+    picket_clear_range(heap, range, 0, keep);
+    return range;
+}
