@@ -1,4 +1,5 @@
-/* The calls of an instance in full: all that the common paths of slot.h leave undone. */
+/* The calls of an instance in full: all that the common paths leave undone. */
+#include <errno.h>
 #include <string.h>
 
 #include "malloc/internal.h"
@@ -16,7 +17,7 @@ static void *alloc_small(thread_context *thread, size_class class_id, size_t siz
     if (!picket_queue_open(thread, class_id, QUEUE_OWN)) {
         return NULL;
     }
-    if (LOAD(ring->head) == ring->recheck_at) {
+    if ((uint16_t)LOAD(ring->head) == ring->recheck_at) {
         picket_recheck(thread, class_id);
     }
     while (!has_fault(thread)) {
@@ -33,7 +34,8 @@ static void *alloc_small(thread_context *thread, size_class class_id, size_t siz
             const slab_view *const view = view_at(thread->heap, entry.slot);
             const size_t index = (size_t)(entry.state - view->states);
             if ((state & STATE_UNTOUCHED) != 0 ||
-                is_slot_wiped(thread->lane_bytes, entry.slot, ring->slot_size) ||
+                WITH_LANES(thread->lane_bytes, picket_are_slots_wiped, entry.slot,
+                           ring->slot_size) ||
                 picket_inspect_slot(view, index, &thread->fault)) {
                 return hand_out(thread, ring, LOAD(ring->head), entry, size);
             }
@@ -76,22 +78,27 @@ static void *alloc_any(thread_context *thread, const large_request *request) {
 static void *alloc_and_report(thread_context *thread, large_request request) {
     request.alignment = larger(request.alignment, MIN_ALIGNMENT);
     void *const block = alloc_any(thread, &request);
-    picket_report(thread, PICKET_CALL_ALLOC);
+    if (UNLIKELY(block == NULL || has_fault(thread))) {
+        picket_report(thread, PICKET_CALL_ALLOC);
+        errno = block == NULL ? ENOMEM : errno;
+    }
     return block;
 }
 
+void *picket_alloc_in_full(size_t size, thread_context *thread) {
+    return alloc_and_report(thread, (large_request){.size = size});
+}
+
+void *picket_alloc_aligned_in_full(size_t alignment, size_t size, thread_context *thread) {
+    return alloc_and_report(thread, (large_request){.size = size, .alignment = alignment});
+}
+
 void *picket_instance_alloc(thread_context *thread, size_t size) {
-    void *const block = try_alloc(thread, size, size);
-    return block != NULL ? block : alloc_and_report(thread, (large_request){.size = size});
+    return COMMON_PATH(thread, picket_alloc, size);
 }
 
 void *picket_instance_alloc_aligned(thread_context *thread, size_t alignment, size_t size) {
-    void *const block = size <= thread->small_limit && alignment <= SLAB_ALIGNMENT_MAX
-                            ? try_alloc(thread, size, padded_for(size, alignment))
-                            : NULL;
-    return block != NULL
-               ? block
-               : alloc_and_report(thread, (large_request){.size = size, .alignment = alignment});
+    return COMMON_PATH(thread, picket_alloc_aligned, alignment, size);
 }
 
 void *picket_instance_alloc_guarded(thread_context *thread, size_t alignment, size_t size) {
@@ -172,8 +179,8 @@ static void free_checked(thread_context *thread, const checked_block *block) {
     queue_push(ring, entry);
 }
 
-picket_status picket_instance_free(thread_context *thread, void *block) {
-    if (block == NULL || try_free(thread, block, NULL)) {
+picket_status picket_free_in_full(void *block, thread_context *thread) {
+    if (block == NULL) {
         return PICKET_OK;
     }
     checked_block checked;
@@ -183,14 +190,14 @@ picket_status picket_instance_free(thread_context *thread, void *block) {
     return picket_report(thread, PICKET_CALL_FREE);
 }
 
-picket_status picket_instance_free_sized(thread_context *thread, void *block, size_t alignment,
-                                         size_t size) {
+picket_status picket_instance_free(thread_context *thread, void *block) {
+    return COMMON_PATH(thread, picket_free, block);
+}
+
+static picket_status free_as_claimed(thread_context *thread, void *block, bool is_aligned,
+                                     size_t size) {
     if (block == NULL || !thread->heap->config.check_sizes) {
         return picket_instance_free(thread, block);
-    }
-    const bool is_aligned = is_power_of_two(alignment) && ((uintptr_t)block & (alignment - 1)) == 0;
-    if (is_aligned && try_free(thread, block, &size)) {
-        return PICKET_OK;
     }
     checked_block checked;
     if (pass_gate(thread, block, &checked, true)) {
@@ -205,6 +212,17 @@ picket_status picket_instance_free_sized(thread_context *thread, void *block, si
     return picket_report(thread, PICKET_CALL_FREE);
 }
 
+picket_status picket_free_sized_in_full(void *block, size_t size, thread_context *thread) {
+    return free_as_claimed(thread, block, true, size);
+}
+
+picket_status picket_instance_free_sized(thread_context *thread, void *block, size_t alignment,
+                                         size_t size) {
+    return is_power_of_two(alignment) && ((uintptr_t)block & (alignment - 1)) == 0
+               ? COMMON_PATH(thread, picket_free_sized, block, size)
+               : free_as_claimed(thread, block, false, size);
+}
+
 size_t picket_instance_size(thread_context *thread, const void *block) {
     checked_block checked;
     if (block == NULL || !pass_gate(thread, block, &checked, false)) {
@@ -212,32 +230,6 @@ size_t picket_instance_size(thread_context *thread, const void *block) {
         return 0;
     }
     return checked.size;
-}
-
-/* Resizes a small block within its slot, which is long enough. */
-HOT_INLINE void *resize_slot(thread_context *thread, unsigned char *block, const found_slot *found,
-                             size_t size) {
-    const size_t old_size = requested_size(found);
-    const size_t slack = found->slot_size - size;
-    mark_queued(found->state, STATE_QUEUED);
-    STORE(thread->resizes, LOAD(thread->resizes) + 1);
-    const size_t old_overlap = canary_overlap(found->slack);
-    *(unaligned_u64 *)(block + old_size - old_overlap) &= ~(UINT64_MAX << 8 * old_overlap);
-    if (size < old_size) {
-        picket_wipe(block + size, old_size - size);
-    }
-    unaligned_u64 *const word = (void *)(block + size - canary_overlap(slack));
-    const uint64_t last_bytes = *word;
-    write_canary(thread->canary_key, block, size, slack);
-    *word |= last_bytes;
-    RELEASE(*found->state, (uint16_t)slack);
-    return block;
-}
-
-/* A block stays in the class of its size, where that size's rechecks will find it once it is freed.
- */
-HOT_INLINE bool keeps_class(const thread_context *thread, const found_slot *found, size_t size) {
-    return size <= thread->small_limit && class_for_request(size) == found->view->class_id;
 }
 
 static bool fits_slot(const thread_context *thread, const found_slot *found, size_t size) {
@@ -256,18 +248,11 @@ static void *resize(thread_context *thread, const checked_block *block, size_t s
             return resized;
         }
     }
-    void *moved = try_alloc(thread, size, size);
-    if (moved == NULL) {
-        const large_request request = {size, MIN_ALIGNMENT, .growing = size > block->size};
-        moved = alloc_any(thread, &request);
-    }
+    const large_request request = {size, MIN_ALIGNMENT, .growing = size > block->size};
+    void *moved = alloc_any(thread, &request);
     if (moved != NULL) {
         memcpy(moved, block->start, smaller(size, block->size));
-        /* A clean edge lets the common path wipe the slot's last byte too. */
-        if (block->range != NULL || block->start[block->slot.slot_size - 1] != 0 ||
-            !try_release(thread, block->start, &block->slot)) {
-            free_checked(thread, block);
-        }
+        free_checked(thread, block);
         return moved;
     }
     /* Memory was refused, but idle memory has been released, and shrinking needs none. */
@@ -283,7 +268,7 @@ static void *resize(thread_context *thread, const checked_block *block, size_t s
     return moved;
 }
 
-void *picket_instance_realloc(thread_context *thread, void *block, size_t size) {
+void *picket_realloc_in_full(void *block, size_t size, thread_context *thread) {
     if (block == NULL) {
         return picket_instance_alloc(thread, size);
     }
@@ -299,5 +284,12 @@ void *picket_instance_realloc(thread_context *thread, void *block, size_t size) 
     if (UNLIKELY(has_fault(thread))) {
         picket_report(thread, PICKET_CALL_REALLOC);
     }
+    if (UNLIKELY(resized == NULL) && size > 0) {
+        errno = ENOMEM;
+    }
     return resized;
+}
+
+void *picket_instance_realloc(thread_context *thread, void *block, size_t size) {
+    return COMMON_PATH(thread, picket_realloc, block, size);
 }

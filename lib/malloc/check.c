@@ -251,8 +251,9 @@ static bool check_ranges(walk *state, range_state listed, size_t count, size_t b
         if (!require(state,
                      count-- > 0 && *link->from == link && range->state == listed &&
                          picket_range_find(table, range->block) == range &&
-                         range->block >= memory->start && range->used_bytes <= range->touched_bytes &&
- range->touched_bytes <= memory->length &&
+                         range->block >= memory->start &&
+                         range->used_bytes <= range->touched_bytes &&
+                         range->touched_bytes <= memory->length &&
                          range->block + range->size <= memory->start + range->used_bytes,
                      PICKET_RULE_RANGE, range->block)) {
             return false;

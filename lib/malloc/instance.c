@@ -2,9 +2,14 @@
 #include "core/canary.h"
 #include "core/port.h"
 #include "malloc/internal.h"
-#include "malloc/lanes/long.h"
+#include "malloc/paths/paths.h"
 
-enum { FIRST_RECORD_BYTES = 64 * 1024, IDLE_SHARE = 8, PEAK_SHARE = 16, PEAK_SLACK_BYTES = 1024 * 1024, };
+enum {
+    FIRST_RECORD_BYTES = 64 * 1024,
+    IDLE_SHARE = 8,
+    PEAK_SHARE = 16,
+    PEAK_SLACK_BYTES = 1024 * 1024,
+};
 
 instance_config picket_instance_defaults(size_t page_size) {
     return (instance_config){
@@ -99,6 +104,7 @@ static thread_context *new_context(instance *heap) {
     thread->directory_mask = heap->config.directory_buckets - 1;
     thread->canary_key = heap->canary_key;
     thread->small_limit = heap->config.small_limit;
+    thread->short_limit = smaller(thread->small_limit, SHORT_SLOT_MAX - SLOT_OVERHEAD);
     thread->lane_bytes = heap->config.lane_bytes;
     thread->heap = heap;
     thread->next = LOAD(heap->threads);

@@ -109,7 +109,7 @@ HIDDEN thread_context *picket_instance_attach(instance *heap);
 HIDDEN void picket_instance_detach(thread_context *thread);
 
 /* Every block reads as zero, so this is calloc too. `alignment` is a power of two; blocks have at
- * least 16. NULL for a refusal or a fault. Any size may be asked for, 0 included. */
+ * least 16. NULL and ENOMEM for a refusal or a fault. Any size may be asked for, 0 included. */
 HIDDEN void *picket_instance_alloc(thread_context *thread, size_t size);
 HIDDEN void *picket_instance_alloc_aligned(thread_context *thread, size_t alignment, size_t size);
 

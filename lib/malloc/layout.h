@@ -73,22 +73,29 @@ static inline unsigned highest_bit(uint64_t bits) {
     return 63U ^ (unsigned)__builtin_clzll(bits);
 }
 
+/* Hides a value's origin, where the compiler would make worse code from knowing it. */
+HOT_INLINE uintptr_t opaque(uintptr_t value) {
+    __asm__("" : "+r"(value));
+    return value;
+}
+
 /* `count` bits from `first` on; 1 to 64 of them. */
 static inline uint64_t bit_run(unsigned first, unsigned count) {
     return UINT64_MAX >> ((64 - count) & 63) << first;
 }
 
 /* Slot sizes step by 16 up to 256, then by an eighth of each power of two. */
-typedef unsigned size_class;
+typedef size_t size_class;
 
 static inline size_class class_for_request(size_t size) {
     const size_t last_byte = size + SLOT_OVERHEAD - 1;
-    const unsigned step_shift = highest_bit(last_byte | 128) - 3;
-    return (step_shift - 4) * 8 + (unsigned)(last_byte >> step_shift);
+    const size_t step_shift = highest_bit(last_byte | 128) - 3;
+    return (step_shift - 4) * 8 + (last_byte >> step_shift);
 }
 
 static inline uint32_t class_slot_size(size_class class_id) {
-    return class_id < 8 ? 16 * (class_id + 1) : (9 + class_id % 8) << (class_id / 8 + 3);
+    return (uint32_t)(class_id < 8 ? 16 * (class_id + 1)
+                                   : (9 + class_id % 8) << (class_id / 8 + 3));
 }
 
 /* A live slot's state is its slack: the slot's size less the requested size. A queued slot's state
@@ -188,13 +195,13 @@ typedef struct queue {
     queue_entry *entries;
     _Atomic uint32_t head;
     _Atomic uint32_t tail;
-    uint32_t recheck_at; /* the head at which an allocation stops to recheck freed memory */
     uint32_t slot_size;
-    uint16_t mask;
-    uint16_t limit; /* a free that finds this many entries flushes first */
-    uint8_t lag;    /* an allocation that finds no more than this refills first */
-    uint8_t stride; /* see lanes/short.h */
+    uint32_t mask;
+    uint16_t recheck_at; /* the head at which an allocation stops to recheck freed memory */
+    uint16_t limit;      /* a free that finds this many entries flushes first */
     uint16_t mark;
+    uint8_t lag;    /* an allocation that finds no more than this refills first */
+    uint8_t stride; /* see paths/zeros.h */
 } queue;
 
 /* A context reuses the blocks of its own slabs. Those of others wait only to be sent home. */
@@ -223,6 +230,7 @@ struct thread_context {
     uintptr_t directory_mask;
     uint64_t canary_key;
     size_t small_limit;
+    size_t short_limit; /* the same for short slots */
     instance *heap;
     const void *last_freed;
     uint16_t id;
@@ -281,7 +289,7 @@ typedef struct large_range {
     mapping memory;
     unsigned char *block;
     size_t size;
-    size_t used_bytes; /* whole pages up to the block's end */
+    size_t used_bytes;    /* whole pages up to the block's end */
     size_t touched_bytes; /* those, and wiped ones after them that an earlier block used */
     range_state state;
 } large_range;

@@ -28,12 +28,12 @@ bool picket_queue_open(thread_context *thread, size_class class_id, queue_kind k
         return false;
     }
     ring->slot_size = slot_size;
-    ring->mask = (uint16_t)(capacity - 1);
+    ring->mask = (uint32_t)(capacity - 1);
     ring->limit = (uint16_t)capacity;
-    ring->stride = short_stride(slot_size);
+    ring->stride = stride_for(slot_size);
     ring->lag = (uint8_t)smaller(larger(capacity / 32, 1), LAG_MAX);
     ring->mark = STATE_QUEUED | ((thread->id * (CLASS_COUNT + 1U) + class_id) & STATE_MARK_BITS);
-    ring->recheck_at = picket_recheck_period(thread->heap, slot_size);
+    ring->recheck_at = (uint16_t)picket_recheck_period(thread->heap, slot_size);
     return true;
 }
 
@@ -44,7 +44,7 @@ static void count_taken(thread_context *thread, size_t slots, size_t slot_size) 
 
 /* Removes entries without counting them as allocations. */
 static void skip_entries(queue *ring, uint32_t count) {
-    ring->recheck_at += count;
+    ring->recheck_at = (uint16_t)(ring->recheck_at + count);
     STORE(ring->head, LOAD(ring->head) + count);
     atomic_thread_fence(memory_order_release);
 }

@@ -66,7 +66,7 @@ static unsigned recheck_other(thread_context *other, size_class class_id, picket
 void picket_recheck(thread_context *thread, size_class class_id) {
     instance *const heap = thread->heap;
     queue *const ring = &thread->queues[class_id][QUEUE_OWN];
-    ring->recheck_at = LOAD(ring->head) + picket_recheck_period(heap, ring->slot_size);
+    ring->recheck_at = (uint16_t)(LOAD(ring->head) + picket_recheck_period(heap, ring->slot_size));
 
     /* The own queue needs none: allocation reaches all of it within a period. */
     recheck_queue(thread, class_id, QUEUE_FOREIGN, &thread->fault);

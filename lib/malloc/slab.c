@@ -271,7 +271,8 @@ static bool recheck_group(slab *owned, unsigned lane_bytes, picket_fault *fault)
         const uint64_t rest = slots & (slots + (slots & (0 - slots)));
         const size_t index = first + lowest_bit(slots);
         const size_t count = highest_bit(slots ^ rest) + 1 - lowest_bit(slots);
-        if (!is_slot_wiped(lane_bytes, slot_at(view, index), count * view->slot_size) &&
+        if (!WITH_LANES(lane_bytes, picket_are_slots_wiped, slot_at(view, index),
+                        count * view->slot_size) &&
             retire_damaged(owned, index, count, fault)) {
             return false;
         }

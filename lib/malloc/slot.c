@@ -22,7 +22,8 @@ void picket_wipe_slot(unsigned char *slot, size_t length) {
     }
 }
 
-void picket_wipe_slot_and_push(unsigned char *slot, queue *ring, state_word *state) {
+picket_status picket_wipe_and_publish(unsigned char *slot, queue *ring) {
     picket_wipe_slot(slot, ring->slot_size);
-    queue_push(ring, (queue_entry){slot, state});
+    RELEASE(ring->tail, LOAD(ring->tail) + 1);
+    return PICKET_OK;
 }

@@ -1,18 +1,15 @@
-/* The common paths: allocating and freeing a small block through a thread's queue, with no lock.
- * Each try_ function changes nothing unless all is well; calls.c then finds out what is not. */
+/* The steps of a slot's life, for the common paths and for calls.c alike. */
 #ifndef PICKET_MALLOC_SLOT_H
 #define PICKET_MALLOC_SLOT_H
 
 #include "core/canary.h"
 #include "core/wipe.h"
-#include "malloc/lanes/long.h"
-#include "malloc/lanes/short.h"
+#include "malloc/paths/paths.h"
 
 /* The canary is one word. Where the slack is too short for it, the word starts inside the block,
  * by this many bytes, which are shifted out. */
 HOT_INLINE size_t canary_overlap(size_t slack) {
-    const ptrdiff_t missing = CANARY_BYTES + 1 - (ptrdiff_t)slack;
-    return missing > 0 ? (size_t)missing : 0;
+    return opaque(larger(slack, CANARY_BYTES + 1) - slack);
 }
 
 /* Zeroes up to 7 of the block's last bytes. */
@@ -49,7 +46,8 @@ HOT_INLINE bool find_live_slot(const thread_context *thread, const void *block, 
         found->view = NULL;
         return false;
     }
-    const slab_view *const view = found->view = &home->views[unit_of(block)];
+    const slab_view *const view = found->view =
+        (const slab_view *)opaque((uintptr_t)&home->views[unit_of(block)]);
     const uintptr_t offset = (uintptr_t)block - (uintptr_t)view->slots;
     if (UNLIKELY(offset >= view->span)) {
         return false;
@@ -73,12 +71,6 @@ HOT_INLINE bool has_clean_edges(const thread_context *thread, const unsigned cha
     return LIKELY((byte_before(slot) | slot[found->slot_size - 1]) == 0) &&
            LIKELY(canary_damage(thread->canary_key, slot, requested_size(found), found->slack) ==
                   0);
-}
-
-/* Keeps the compiler from deriving a queue's address anew for each field. */
-HOT_INLINE queue *pinned(queue *ring) {
-    __asm__("" : "+r"(ring));
-    return ring;
 }
 
 HOT_INLINE queue_kind queue_kind_for(const thread_context *thread, const slab_view *view) {
@@ -115,47 +107,30 @@ HOT_INLINE void mark_queued(state_word *state, uint16_t mark) {
     atomic_thread_fence(memory_order_release);
 }
 
-enum { SHORT_REQUEST_MAX = SHORT_SLOT_MAX - SLOT_OVERHEAD };
-
-/* One slot, or a run of them. */
-HOT_INLINE bool is_slot_wiped(unsigned lane_bytes, const unsigned char *slot, size_t length) {
-    return length <= SHORT_SLOT_MAX ? is_short_slot_wiped(slot, length, short_stride(length))
-                                    : WITH_LANES(lane_bytes, picket_is_long_wiped, slot, length);
-}
-
-/* Whether the oldest entry needs nothing but a check of its bytes. */
-HOT_INLINE bool peek_ready(const queue *ring, uint32_t head, queue_entry *entry) {
-    if (UNLIKELY(LOAD(ring->tail) - head <= ring->lag) || UNLIKELY(head == ring->recheck_at)) {
-        return false;
+/* Resizes a small block within its slot, which is long enough. */
+HOT_INLINE void *resize_slot(thread_context *thread, unsigned char *block, const found_slot *found,
+                             size_t size) {
+    const size_t old_size = requested_size(found);
+    const size_t slack = found->slot_size - size;
+    mark_queued(found->state, STATE_QUEUED);
+    STORE(thread->resizes, LOAD(thread->resizes) + 1);
+    const size_t old_overlap = canary_overlap(found->slack);
+    *(unaligned_u64 *)(block + old_size - old_overlap) &= ~(UINT64_MAX << 8 * old_overlap);
+    if (size < old_size) {
+        picket_wipe(block + size, old_size - size);
     }
-    *entry = ring->entries[head & (uint32_t)ring->mask];
-    return LIKELY(LOAD(*entry->state) == ring->mark);
+    unaligned_u64 *const word = (void *)(block + size - canary_overlap(slack));
+    const uint64_t last_bytes = *word;
+    write_canary(thread->canary_key, block, size, slack);
+    *word |= last_bytes;
+    RELEASE(*found->state, (uint16_t)slack);
+    return block;
 }
 
-HOT_INLINE void *try_short_queue(thread_context *thread, queue *ring, size_t size) {
-    const uint32_t head = LOAD(ring->head);
-    queue_entry entry;
-    return peek_ready(ring, head, &entry) &&
-                   LIKELY(is_short_slot_wiped(entry.slot, ring->slot_size, ring->stride))
-               ? hand_out(thread, ring, head, entry, size)
-               : NULL;
-}
-
-/* A class past the small limit has an empty queue. */
-HOT_INLINE void *try_alloc_short(thread_context *thread, size_t size) {
-    const size_t class_id = (size + SLOT_OVERHEAD - 1) / MIN_ALIGNMENT;
-    return try_short_queue(thread, pinned(thread->queues[class_id]), size);
-}
-
-/* `padded` picks the class, and is at least the size. */
-HOT_INLINE void *try_alloc(thread_context *thread, size_t size, size_t padded) {
-    if (UNLIKELY(padded > thread->small_limit)) {
-        return NULL;
-    }
-    queue *const ring = pinned(thread->queues[class_for_request(padded)]);
-    return padded <= SHORT_REQUEST_MAX
-               ? try_short_queue(thread, ring, size)
-               : WITH_LANES(thread->lane_bytes, picket_try_long_queue, thread, ring, size);
+/* A block stays in the class of its size, where that size's rechecks will find it once it is freed.
+ */
+HOT_INLINE bool keeps_class(const thread_context *thread, const found_slot *found, size_t size) {
+    return size <= thread->small_limit && class_for_request(size) == found->view->class_id;
 }
 
 /* A slot whose size is a multiple of the alignment has that alignment. */
@@ -164,37 +139,10 @@ HOT_INLINE size_t padded_for(size_t size, size_t alignment) {
 }
 
 HIDDEN void picket_wipe_slot(unsigned char *slot, size_t length);
-HIDDEN void picket_wipe_slot_and_push(unsigned char *slot, queue *ring, state_word *state);
+/* Ends the free of a long slot, whose entry lies just past the queue's tail. */
+HIDDEN picket_status picket_wipe_and_publish(unsigned char *slot, queue *ring);
 
 /* Wipes a page at a time, and leaves alone those that are zero, so that none is faulted in. */
 HIDDEN void picket_wipe_sparse(unsigned char *start, size_t length);
-
-/* Frees a block that has passed the gate. */
-HOT_INLINE bool try_release(thread_context *thread, void *block, const found_slot *found) {
-    const slab_view *const view = found->view;
-    queue *const ring = pinned(&thread->queues[view->class_id][queue_kind_for(thread, view)]);
-    const uint32_t tail = LOAD(ring->tail);
-    if (UNLIKELY(tail - LOAD(ring->head) >= ring->limit)) {
-        return false;
-    }
-    thread->last_freed = block;
-    mark_queued(found->state, ring->mark);
-    if (UNLIKELY(found->slot_size > SHORT_SLOT_MAX)) {
-        WITH_LANES(thread->lane_bytes, picket_wipe_and_push, block, ring, found->state);
-        return true;
-    }
-    wipe_short_slot(block, found->slot_size, ring->stride);
-    ring->entries[tail & (uint32_t)ring->mask] = (queue_entry){block, found->state};
-    RELEASE(ring->tail, tail + 1);
-    return true;
-}
-
-/* `claimed` is the size that a sized free gave, or NULL. */
-HOT_INLINE bool try_free(thread_context *thread, void *block, const size_t *claimed) {
-    found_slot found;
-    return find_live_slot(thread, block, &found) && has_clean_edges(thread, block, &found) &&
-           LIKELY(claimed == NULL || *claimed == requested_size(&found)) &&
-           try_release(thread, block, &found);
-}
 
 #endif

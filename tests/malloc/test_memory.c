@@ -288,7 +288,6 @@ int main(int argc, char **argv) {
         ISOLATED(holds_a_hundred_thousand_large_blocks),
         ISOLATED(serves_gigabytes),
     };
-    cmocka_set_skip_filter("large_blocks_lie_*"); /* fails after a realloc */
     return argc > 1 && strcmp(argv[1], "slow") == 0 ? cmocka_run_group_tests(slow, NULL, NULL)
                                                     : cmocka_run_group_tests(quick, NULL, NULL);
 }

@@ -13,17 +13,13 @@ COLD static void *retry_new(size_t size, size_t alignment) {
     return block;
 }
 
-NOINLINE static void *new_long(size_t size) {
-    void *const block = picket_dispatch_alloc_long(size);
+static void *own_new(size_t size) {
+    void *const block = process_alloc(size);
     return LIKELY(block != NULL) ? block : retry_new(size, 1);
 }
 
-static void *own_new(size_t size) {
-    return process_alloc_or(size, new_long);
-}
-
 static void *own_new_aligned(size_t size, size_t alignment) {
-    void *const block = is_power_of_two(alignment) ? picket_dispatch_alloc(size, alignment) : NULL;
+    void *const block = is_power_of_two(alignment) ? process_alloc_aligned(size, alignment) : NULL;
     return LIKELY(block != NULL) ? block : retry_new(size, alignment);
 }
 

@@ -6,10 +6,7 @@
 
 static _Atomic uint64_t calls;
 
-HOT_INLINE thread_context *begin_call(void) {
-    if (LIKELY(picket_thread_word > 0)) {
-        return (thread_context *)picket_thread_word;
-    }
+static thread_context *begin_call(void) {
     thread_context *const thread = picket_thread_enter();
     if (UNLIKELY(picket_options.check_every > 0) && ++calls % picket_options.check_every == 0) {
         picket_process_check();
@@ -17,13 +14,7 @@ HOT_INLINE thread_context *begin_call(void) {
     return thread;
 }
 
-HOT_INLINE void end_call(thread_context *thread) {
-    if (UNLIKELY(picket_thread_word <= 0)) {
-        picket_thread_leave(thread);
-    }
-}
-
-NOINLINE void *picket_dispatch_alloc(size_t size, size_t alignment) {
+void *picket_dispatch_alloc(size_t size, size_t alignment) {
     thread_context *const thread = begin_call();
     void *block = NULL;
     if (thread != NULL && is_traced()) {
@@ -32,32 +23,21 @@ NOINLINE void *picket_dispatch_alloc(size_t size, size_t alignment) {
         block = alignment <= MIN_ALIGNMENT ? picket_instance_alloc(thread, size)
                                            : picket_instance_alloc_aligned(thread, alignment, size);
     }
-    end_call(thread);
+    picket_thread_leave(thread);
     if (block == NULL) {
         errno = ENOMEM;
     }
     return block;
 }
 
-void *picket_dispatch_alloc_long(size_t size) {
-    const intptr_t word = picket_thread_word;
-    void *const block = LIKELY(word > 0 && size > SHORT_REQUEST_MAX)
-                            ? try_alloc((thread_context *)word, size, size)
-                            : NULL;
-    return LIKELY(block != NULL) ? block : picket_dispatch_alloc(size, 1);
-}
-
 void *picket_dispatch_realloc(void *block, size_t size) {
-    if (block == NULL) {
-        return picket_dispatch_alloc(size, 1);
-    }
     thread_context *const thread = begin_call();
     void *resized = NULL;
     if (thread != NULL) {
         resized =
             (is_traced() ? picket_traced_realloc : picket_instance_realloc)(thread, block, size);
     }
-    end_call(thread);
+    picket_thread_leave(thread);
     if (resized == NULL && size > 0) {
         errno = ENOMEM;
     }
@@ -68,7 +48,7 @@ void picket_dispatch_free(void *block) {
     thread_context *const thread = block != NULL ? begin_call() : NULL;
     if (thread != NULL) {
         (is_traced() ? picket_traced_free : picket_instance_free)(thread, block);
-        end_call(thread);
+        picket_thread_leave(thread);
     }
 }
 
@@ -77,13 +57,13 @@ void picket_dispatch_free_sized(void *block, size_t size, size_t alignment) {
     if (thread != NULL) {
         (is_traced() ? picket_traced_free_sized : picket_instance_free_sized)(thread, block,
                                                                               alignment, size);
-        end_call(thread);
+        picket_thread_leave(thread);
     }
 }
 
 size_t picket_dispatch_size(const void *block) {
     thread_context *const thread = block != NULL ? begin_call() : NULL;
     const size_t size = thread != NULL ? picket_instance_size(thread, block) : 0;
-    end_call(thread);
+    picket_thread_leave(thread);
     return size;
 }

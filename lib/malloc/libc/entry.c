@@ -28,11 +28,11 @@ EXPORTED void *calloc(size_t count, size_t size) {
 }
 
 EXPORTED void *realloc(void *block, size_t size) {
-    return block == NULL ? process_alloc(size) : picket_dispatch_realloc(block, size);
+    return process_realloc(block, size);
 }
 
 EXPORTED void *reallocarray(void *block, size_t count, size_t size) {
-    return picket_dispatch_realloc(block, product(count, size));
+    return process_realloc(block, product(count, size));
 }
 
 EXPORTED void free(void *block) {
@@ -48,14 +48,14 @@ EXPORTED void free_aligned_sized(void *block, size_t alignment, size_t size) {
 }
 
 EXPORTED void *aligned_alloc(size_t alignment, size_t size) {
-    return is_power_of_two(alignment) ? picket_dispatch_alloc(size, alignment) : refuse_alignment();
+    return is_power_of_two(alignment) ? process_alloc_aligned(size, alignment) : refuse_alignment();
 }
 
 EXPORTED int posix_memalign(void **result, size_t alignment, size_t size) {
     if (!is_power_of_two(alignment) || alignment < sizeof(void *)) {
         return EINVAL;
     }
-    void *const block = picket_dispatch_alloc(size, alignment);
+    void *const block = process_alloc_aligned(size, alignment);
     if (block == NULL) {
         return ENOMEM;
     }
@@ -68,16 +68,16 @@ EXPORTED void *memalign(size_t alignment, size_t size) {
     if (alignment > SIZE_MAX / 2 + 1) {
         return refuse_alignment();
     }
-    return picket_dispatch_alloc(size, (size_t)2 << highest_bit(larger(alignment, 2) - 1));
+    return process_alloc_aligned(size, (size_t)2 << highest_bit(larger(alignment, 2) - 1));
 }
 
 EXPORTED void *valloc(size_t size) {
-    return picket_dispatch_alloc(size, (size_t)getpagesize());
+    return process_alloc_aligned(size, (size_t)getpagesize());
 }
 
 EXPORTED void *pvalloc(size_t size) {
     const size_t page = (size_t)getpagesize();
-    return picket_dispatch_alloc(larger(round_up(size, page), size), page);
+    return process_alloc_aligned(larger(round_up(size, page), size), page);
 }
 
 EXPORTED size_t malloc_usable_size(void *block) {

@@ -3,7 +3,7 @@
 #define PICKET_MALLOC_PROCESS_H
 
 #include "malloc/libc/options.h"
-#include "malloc/slot.h"
+#include "malloc/paths/paths.h"
 
 #define EXPORTED __attribute__((visibility("default")))
 
@@ -29,9 +29,8 @@ HIDDEN void picket_thread_rewatch(void);
 HIDDEN thread_context *picket_thread_enter(void);
 HIDDEN void picket_thread_leave(thread_context *thread);
 
-/* dispatch.c: whole calls, for all that the common paths leave. A refusal sets errno. */
+/* dispatch.c: calls from a thread whose word is not its context. A refusal sets errno. */
 HIDDEN void *picket_dispatch_alloc(size_t size, size_t alignment);
-HIDDEN void *picket_dispatch_alloc_long(size_t size);
 HIDDEN void *picket_dispatch_realloc(void *block, size_t size);
 HIDDEN void picket_dispatch_free(void *block);
 HIDDEN void picket_dispatch_free_sized(void *block, size_t size, size_t alignment);
@@ -45,32 +44,48 @@ HOT_INLINE bool is_traced(void) {
     return UNLIKELY(picket_options.stacks || picket_options.guard > 0);
 }
 
-/* Serves a short request inline, and leaves the others to `rest`. */
-HOT_INLINE void *process_alloc_or(size_t size, void *(*rest)(size_t size)) {
-    const intptr_t word = picket_thread_word;
-    if (LIKELY(size <= SHORT_REQUEST_MAX) && LIKELY(word > 0)) {
-        void *const block = try_alloc_short((thread_context *)word, size);
-        if (LIKELY(block != NULL)) {
-            return block;
-        }
-    }
-    return rest(size);
+/* Whether the common paths may run. */
+HOT_INLINE bool has_open_context(thread_context **thread) {
+    *thread = (thread_context *)picket_thread_word;
+    return LIKELY(picket_thread_word > 0);
 }
 
 HOT_INLINE void *process_alloc(size_t size) {
-    return process_alloc_or(size, picket_dispatch_alloc_long);
+    thread_context *thread;
+    return has_open_context(&thread) ? COMMON_PATH(thread, picket_alloc, size)
+                                     : picket_dispatch_alloc(size, 1);
+}
+
+/* The alignment is a power of two. */
+HOT_INLINE void *process_alloc_aligned(size_t size, size_t alignment) {
+    thread_context *thread;
+    return has_open_context(&thread) ? COMMON_PATH(thread, picket_alloc_aligned, alignment, size)
+                                     : picket_dispatch_alloc(size, alignment);
+}
+
+HOT_INLINE void *process_realloc(void *block, size_t size) {
+    thread_context *thread;
+    if (block == NULL) {
+        return process_alloc(size);
+    }
+    return has_open_context(&thread) ? COMMON_PATH(thread, picket_realloc, block, size)
+                                     : picket_dispatch_realloc(block, size);
 }
 
 HOT_INLINE void process_free(void *block) {
-    const intptr_t word = picket_thread_word;
-    if (UNLIKELY(word <= 0) || !try_free((thread_context *)word, block, NULL)) {
+    thread_context *thread;
+    if (has_open_context(&thread)) {
+        COMMON_PATH(thread, picket_free, block);
+    } else {
         picket_dispatch_free(block);
     }
 }
 
 HOT_INLINE void process_free_sized(void *block, size_t size) {
-    const intptr_t word = picket_thread_word;
-    if (UNLIKELY(word <= 0) || !try_free((thread_context *)word, block, &size)) {
+    thread_context *thread;
+    if (has_open_context(&thread)) {
+        COMMON_PATH(thread, picket_free_sized, block, size);
+    } else {
         picket_dispatch_free_sized(block, size, 1);
     }
 }

@@ -6,6 +6,7 @@
 #include "malloc/libc/process.h"
 #include "malloc/report/parts.h"
 #include "malloc/report/report.h"
+#include "malloc/slot.h"
 
 /* Of the mapping budget, for the guards that the heap needs anyway. */
 enum { SPARE_MAPPINGS = 2048 };

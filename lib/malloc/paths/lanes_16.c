@@ -1,18 +1,20 @@
 /* SSE2 or NEON, which every processor has, and the choice of anything wider. */
 #define LANE_BYTES 16
 #define LANE_TARGET
-#include "malloc/lanes/long_body.h"
+#define IS_SHORT_LANE_ZERO(bits) (((bits)[0] | (bits)[1]) == 0)
+#define IS_LANE_ZERO IS_SHORT_LANE_ZERO
+#include "malloc/paths/body.h"
 
 /* glibc has asked the processor already. Asking again takes a virtual machine many microseconds. */
-#if defined(__x86_64__) && __has_include(<sys/platform/x86.h>) && defined(__GLIBC__)
+#if defined(__x86_64__) && defined(__GLIBC__) && __has_include(<sys/platform/x86.h>)
 #include <sys/platform/x86.h>
 
 uint8_t picket_widest_lanes(void) {
-    if (!CPU_FEATURE_ACTIVE(AVX2) || !CPU_FEATURE_ACTIVE(BMI2)) {
+    if (!CPU_FEATURE_ACTIVE(AVX2) || !CPU_FEATURE_ACTIVE(BMI2) || !CPU_FEATURE_ACTIVE(LZCNT)) {
         return 16;
     }
     /* Processors from before VBMI2 lower their clock for 64-byte vectors. */
-    return CPU_FEATURE_ACTIVE(AVX512F) && CPU_FEATURE_ACTIVE(AVX512_VBMI2) ? 64 : 32;
+    return CPU_FEATURE_ACTIVE(AVX512VL) && CPU_FEATURE_ACTIVE(AVX512_VBMI2) ? 64 : 32;
 }
 #else
 uint8_t picket_widest_lanes(void) {
