@@ -17,8 +17,8 @@ void picket_clear_range(const instance *heap, large_range *range, size_t from, s
                                    range->touched_bytes - keep)) {
         range->touched_bytes = keep;
     }
-    const size_t end = smaller(range->used_bytes, range->touched_bytes) + CANARY_BYTES;
-    picket_wipe_sparse(range->memory.start + from, smaller(end, range->memory.length) - from);
+    const size_t end = smaller(range->used_bytes, range->touched_bytes);
+    picket_wipe_sparse(range->memory.start + from, end - from);
 }
 
 /* Unmapping fails when it would split a mapping and the process has none left. */

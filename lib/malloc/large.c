@@ -1,6 +1,8 @@
 /* Large blocks, each on its own pages between guards. */
 #include "malloc/large.h"
 
+#include <string.h>
+
 #include "core/canary.h"
 #include "core/wipe.h"
 
@@ -13,17 +15,26 @@ static size_t canary_length(const large_range *range) {
     return range->memory.back_guarded ? smaller(room, CANARY_BYTES) : CANARY_BYTES;
 }
 
-static unsigned char canary_byte(const instance *heap, const large_range *range, size_t index) {
-    return (unsigned char)(canary_word(heap->canary_key, (uintptr_t)range->block) >> 8 * index);
+/* From its byte `first` on. */
+static void write_canary(const instance *heap, const large_range *range, size_t first) {
+    const uint64_t canary = canary_word(heap->canary_key, (uintptr_t)range->block);
+    memcpy(range->block + range->size + first, (const unsigned char *)&canary + first,
+           canary_length(range) - first);
+}
+
+/* It may reach past the used pages, where nothing else would wipe it. */
+static void wipe_canary(const large_range *range) {
+    picket_wipe(range->block + range->size, canary_length(range));
 }
 
 bool picket_large_inspect(const instance *heap, const large_range *range, picket_fault *fault) {
-    for (size_t i = 0; i < canary_length(range); i++) {
-        if (range->block[range->size + i] != canary_byte(heap, range, i)) {
-            *fault = picket_damage(PICKET_OVERFLOW, range->block, range->size,
-                                   (ptrdiff_t)(range->size + i));
-            return false;
-        }
+    const uint64_t canary = canary_word(heap->canary_key, (uintptr_t)range->block);
+    uint64_t found = canary;
+    memcpy(&found, range->block + range->size, canary_length(range));
+    if (found != canary) {
+        *fault = picket_damage(PICKET_OVERFLOW, range->block, range->size,
+                               (ptrdiff_t)(range->size + lowest_bit(found ^ canary) / 8));
+        return false;
     }
     if ((offset_in(range) > 0 || !range->memory.front_guarded) && range->block[-1] != 0) {
         *fault = picket_damage(PICKET_UNDERFLOW, range->block, range->size, -1);
@@ -44,9 +55,7 @@ static void *make_live(instance *heap, large_range *range, size_t size) {
     }
     unsigned char *const block = range->block;
     range->size = size;
-    for (size_t i = 0; i < canary_length(range); i++) {
-        block[size + i] = canary_byte(heap, range, i);
-    }
+    write_canary(heap, range, 0);
     picket_large_unclaim(heap, range);
     return block;
 }
@@ -85,9 +94,7 @@ void picket_large_free(thread_context *thread, large_range *range) {
     note_freed(thread, range->block);
     heap->large.frees++;
     picket_refund(heap, range->used_bytes);
-    if (!range->memory.back_guarded) {
-        picket_wipe(range->memory.start + range->memory.length, CANARY_BYTES);
-    }
+    wipe_canary(range);
     picket_keep(heap, range);
     picket_limit_idle(thread);
 }
@@ -112,6 +119,16 @@ void *picket_large_alloc(thread_context *thread, const large_request *request) {
     return make_live(heap, range, request->size);
 }
 
+static bool move_block(thread_context *thread, large_range *range, size_t size, bool growing) {
+    const large_request request = {size, MIN_ALIGNMENT, .growing = growing};
+    const void *const block = range->block;
+    const bool moved = picket_place_anew(thread, range, &request, pages_for(thread->heap, size));
+    if (moved) {
+        note_freed(thread, block);
+    }
+    return moved;
+}
+
 void *picket_large_resize(thread_context *thread, large_range *range, size_t size) {
     instance *const heap = thread->heap;
     if (size > LARGE_MAX || offset_in(range) > 0) {
@@ -123,21 +140,20 @@ void *picket_large_resize(thread_context *thread, large_range *range, size_t siz
         if (!picket_charge(heap, more)) {
             return NULL;
         }
-        if (used > range->memory.length) {
-            const large_request request = {size, MIN_ALIGNMENT, .growing = true};
-            const void *const block = range->block;
-            if (!picket_place_anew(thread, range, &request, used)) {
-                picket_refund(heap, more);
-                return NULL;
-            }
-            note_freed(thread, block);
+        if (used > range->memory.length && !move_block(thread, range, size, true)) {
+            picket_refund(heap, more);
+            return NULL;
         }
-    } else {
+    } else if (used < range->used_bytes) {
         picket_refund(heap, range->used_bytes - used);
     }
-    picket_wipe(range->block + range->size, canary_length(range));
+    wipe_canary(range);
     if (size < range->size) {
         picket_clear_range(heap, range, size, used);
+        /* Brings the guard near again, if the system will. */
+        if (size <= range->memory.length / 4 && used < range->memory.length) {
+            move_block(thread, range, size, false);
+        }
     }
     return make_live(heap, range, size);
 }
@@ -160,14 +176,12 @@ static bool stays_guarded(const instance *heap, unsigned char *fence) {
 /* Checked bytes take the guards' place. */
 static void drop_guards(const instance *heap, large_range *range) {
     mapping *const memory = &range->memory;
-    size_t written = canary_length(range);
+    const size_t written = canary_length(range);
     memory->front_guarded = stays_guarded(heap, memory->start - heap->config.page_size);
     memory->back_guarded = stays_guarded(heap, memory->start + memory->length);
     memory->cost = 0; /* never refunded, so that new guards do not take their place */
     memory->has_costly_guards = false;
-    for (; written < canary_length(range); written++) {
-        range->block[range->size + written] = canary_byte(heap, range, written);
-    }
+    write_canary(heap, range, written);
 }
 
 void picket_large_give_up_guards(instance *heap) {
