@@ -24,3 +24,6 @@ endif()
 
 set_target_properties(${programs} PROPERTIES EXCLUDE_FROM_ALL ON)
 add_custom_target(bench-programs DEPENDS ${programs})
+
+add_executable(bench-scaling EXCLUDE_FROM_ALL scaling.c workloads/workload.c)
+target_link_libraries(bench-scaling PRIVATE picket_heap Threads::Threads ${CMAKE_DL_LIBS})
