@@ -49,7 +49,7 @@ def main() -> int:
     reports = {run: read_lcov(root, path) for run, path in zip(RUNS, sys.argv[2:])}
     print(" " * 12 + "".join(f"{run:>20}" for run in RUNS))
     print(" " * 12 + "".join(f"{measure:>10}" for _ in RUNS for measure in MEASURES))
-    for folder in sorted(reports[RUNS[-1]]):
+    for folder in sorted({folder for floor in FLOORS for folder in floor.folders}):
         cells = (percent(reports[run], (folder,), measure) for run in RUNS for measure in MEASURES)
         print(f"{folder:12}" + "".join(f"{cell:9.1f}%" for cell in cells))
 

@@ -27,12 +27,13 @@ const command convert_command = {
     .summary = "Write a script as text, as bytes for the corpus, or as a C test",
     .help = "The C test needs only picket's public headers and library. It exits 0 if the\n"
             "allocator does right by the script, which includes catching the script's misuse.\n"
+            "Its first lines say how to compile it.\n"
             "\n"
             "Options:\n" EXPORT_OPTIONS_HELP INPUT_OPTIONS_HELP TRIAL_OPTIONS_HELP "\n"
             "Examples:\n"
             "  @ convert crash-1a2b\n"
-            "  @ convert --target heap_ops --to bytes -o corpus/heap_ops/split-at-end small.txt\n"
-            "  @ convert small.txt -o regression.c && cc regression.c -lpicket && ./a.out\n"
+            "  @ convert small.txt --to bytes -o corpus/heap_ops/split-at-end\n"
+            "  @ convert small.txt -o regression.c\n"
             "\n"
             "Exit status: 0, or 2 for bad usage or a bad file.\n",
     .run = convert,

@@ -16,7 +16,7 @@
 #include "input.h"
 #include "terminal.h"
 
-enum { POLL_MILLISECONDS = 10 };
+enum { POLL_MILLISECONDS = 10, FREES_PER_TIMEOUT = 1000000 };
 
 /* What the child leaves for its parent, however it ends. */
 typedef struct shared_page {
@@ -158,7 +158,9 @@ static bool await_end(int pipe_end, size_t steps, const trial_plan *plan) {
         const size_t step = atomic_load(&shared->step);
         stalled = step == last_step ? stalled + POLL_MILLISECONDS / 1e3 : 0;
         last_step = step;
-        if (stalled >= plan->timeout) {
+        /* The step after the last frees every live block. */
+        const size_t work = step > steps ? 1 + steps / FREES_PER_TIMEOUT : 1;
+        if (stalled >= plan->timeout * (double)work) {
             return false;
         }
         if (!plan->quiet && step <= steps && progress_due()) {

@@ -254,6 +254,11 @@ void write_c_test(FILE *out, const script *list, const trial_plan *plan) {
         fail("a C test holds at most %d operations, and this script has %zu: shrink it first",
              C_TEST_MAX_STEPS, list->count);
     }
+    if (list->header.settings[SCRIPT_SET_INTERFACE] != SCRIPT_INTERFACE_CREATE &&
+        script_targets[list->header.target].settings >> SCRIPT_SET_INTERFACE & 1) {
+        fail("a C test calls picket_heap_create, but this script sets another interface: keep it "
+             "as text or bytes, or give --set interface=create");
+    }
     trial_notes *notes =
         mmap(NULL, sizeof *notes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (notes == MAP_FAILED) {

@@ -37,7 +37,7 @@ class CTests(CommandTest):
     def test_the_largest_corpus_inputs(self):
         for target in "heap_ops", "heap_misuse", "heap_damage":
             largest = max((ROOT / "corpus" / target).iterdir(), key=os.path.getsize)
-            self.picket("convert", "--raw", "--target", target, largest, "-o", "test.c")
+            self.picket("convert", "--raw", "--target", target, "--set", "interface=create", largest, "-o", "test.c")
             self.compile(HEAP)
             self.call("./test")
 
@@ -59,7 +59,9 @@ class CTests(CommandTest):
             self.call("./test", env={"FAULT": bug}, status=status)
             self.call("./test")
 
-    def test_a_long_script_is_refused(self):
+    def test_what_c_cannot_hold_is_refused(self):
+        result = self.picket("convert", "-", "-o", "test.c", input="interface mem\n", status=2)
+        self.assertIn("sets another interface", result.stderr)
         result = self.picket("bench", "10001", "-o", "test.c", status=2)
         self.assertIn("at most 10000 operations", result.stderr)
         self.assertEqual(os.listdir(), [])
