@@ -1,6 +1,7 @@
 """The C tests that picket convert writes pass on a right allocator, and fail on a wrong one."""
 
 import os
+import re
 import signal
 import unittest
 from pathlib import Path
@@ -37,7 +38,8 @@ class CTests(CommandTest):
     def test_the_largest_corpus_inputs(self):
         for target in "heap_ops", "heap_misuse", "heap_damage":
             largest = max((ROOT / "corpus" / target).iterdir(), key=os.path.getsize)
-            self.picket("convert", "--raw", "--target", target, "--set", "interface=create", largest, "-o", "test.c")
+            script = self.picket("convert", "--raw", "--target", target, largest).stdout
+            self.picket("convert", "-", "-o", "test.c", input=re.sub(r"interface \w+", "", script))
             self.compile(HEAP)
             self.call("./test")
 
