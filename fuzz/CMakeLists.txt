@@ -41,7 +41,7 @@ if(PICKET_EXTERNAL_ENGINE)
 endif()
 
 # Only the code under test guides the fuzzer. Its comparisons are not traced: the mutator knows the
-# operands already, and docs/scripts.md gives the cost.
+# operands already, and tracing would make a run four times as slow.
 if(PICKET_BUILD_FUZZERS AND NOT PICKET_EXTERNAL_ENGINE)
     set(coverage -fsanitize-coverage=inline-8bit-counters,pc-table)
     foreach(library IN ITEMS picket_core picket_heap picket_malloc_engine)

@@ -10,6 +10,7 @@ typedef struct mutator {
     const picket_subject *subject;
     const script_target_info *target;
     uint64_t random;
+    bool favours_large;
 
     /* What the operations before `position` have done, if no request was refused. */
     size_t position;
@@ -79,7 +80,19 @@ static script_id unused_id(mutator *m) {
     return unused != 0 ? (script_id)__builtin_ctzll(unused) : id_among(m, ~m->live);
 }
 
+/* A large block whose canary lies at the edge of a page. */
+static uint64_t near_page_edge(mutator *m) {
+    const uint64_t *const settings = m->list->header.settings;
+    const uint64_t page = settings[SCRIPT_SET_PAGE] > 4096 ? settings[SCRIPT_SET_PAGE] : 4096;
+    const uint64_t small =
+        settings[SCRIPT_SET_SMALL_LIMIT] > 0 ? settings[SCRIPT_SET_SMALL_LIMIT] : 1 << 17;
+    return (small / page + 1) * (1 + below(m, 8)) * page + 1 - scaled(m, 10);
+}
+
 static uint64_t some_size(mutator *m) {
+    if (m->target->is_malloc && chance(m, m->favours_large ? 90 : 2)) {
+        return near_page_edge(m);
+    }
     const uint64_t region = m->list->header.settings[SCRIPT_SET_REGION];
     const uint64_t roll = below(m, 100);
     if (roll < 40) {
@@ -347,8 +360,11 @@ static unsigned percent_set(script_setting setting) {
     if (setting == SCRIPT_SET_REGION) {
         return 100;
     }
-    if (setting >= SCRIPT_SET_SLAB_SLOTS && setting <= SCRIPT_SET_IDLE_LIMIT) {
+    if (setting >= SCRIPT_SET_SLAB_SLOTS && setting <= SCRIPT_SET_KEPT_RANGES) {
         return 70;
+    }
+    if (setting == SCRIPT_SET_SMALL_LIMIT || setting == SCRIPT_SET_IDLE_LIMIT) {
+        return 50;
     }
     return setting >= SCRIPT_SET_PAGE ? 15 : 25;
 }
@@ -393,6 +409,7 @@ void script_mutate(script *list, const picket_subject *subject, uint64_t seed) {
                  .subject = subject,
                  .target = &script_targets[list->header.target],
                  .random = script_mix(seed)};
+    m.favours_large = chance(&m, 10);
     do {
         change(&m);
     } while (chance(&m, 30));
