@@ -82,15 +82,15 @@ void run_note_unmapped(script_run *run, uintptr_t address, size_t size) {
 
 static void store_undoably(script_run *run, uint8_t *byte, uint8_t value) {
     run->undo[run->undo_count++] =
-        (run_undo){(uint32_t)(byte - run->region.base), region_peek(byte)};
-    region_poke(byte, value);
+        (run_undo){(uint32_t)(byte - run->region.base), script_region_peek(byte)};
+    script_region_poke(byte, value);
 }
 
 void run_undo_damage(script_run *run) {
     run->writes += run->undo_count > 0;
     while (run->undo_count > 0) {
         const run_undo *const undo = &run->undo[--run->undo_count];
-        region_poke(&run->region.base[undo->offset], undo->original);
+        script_region_poke(&run->region.base[undo->offset], undo->original);
     }
 }
 
@@ -119,14 +119,14 @@ static void store(script_run *run, uint8_t *byte, uint8_t value) {
     }
     const place where = place_of(run, address);
     if (where == PLACE_OTHER ||
-        (where == PLACE_PROMISED && !track(run, address, region_peek(byte), value))) {
+        (where == PLACE_PROMISED && !track(run, address, script_region_peek(byte), value))) {
         if (!is_heap) {
             run_skip(run, "the allocator does not claim to catch this write");
             return;
         }
         run->unjudged = true;
     }
-    region_poke(byte, value);
+    script_region_poke(byte, value);
 }
 
 static uintptr_t address_of(script_run *run, const script_op *op) {
@@ -156,8 +156,8 @@ void run_write(script_run *run, const script_op *op) {
         return;
     }
     const uint8_t value =
-        (uint8_t)(op->kind == SCRIPT_WRITE ? op->extra : region_peek(byte) ^ op->extra);
-    if (value == region_peek(byte)) {
+        (uint8_t)(op->kind == SCRIPT_WRITE ? op->extra : script_region_peek(byte) ^ op->extra);
+    if (value == script_region_peek(byte)) {
         run_skip(run, "the byte has that value already");
         return;
     }

@@ -53,7 +53,7 @@ static void judge_refusal(script_run *run, const script_request *request, uint64
     }
 }
 
-void heap_judge_request(script_run *run, const script_request *request) {
+void script_heap_judge_request(script_run *run, const script_request *request) {
     const heap_state *const state = run->state;
     if (request->invalid || request->size > PICKET_HEAP_MAX_REGION ||
         request->alignment > PICKET_HEAP_MAX_REGION) {
@@ -85,13 +85,13 @@ void heap_judge_request(script_run *run, const script_request *request) {
     }
 }
 
-void heap_judge_largest(script_run *run, bool any_fits, size_t largest) {
+void script_heap_judge_largest(script_run *run, bool any_fits, size_t largest) {
     run_expect_equal(run, SCRIPT_RULE_STATISTICS, "the largest request, with its header",
                      largest_gap(run, NULL), any_fits ? largest + HEAP_HEADER : 0);
 }
 
 static void require_forbidden(script_run *run, const model_block *block, ptrdiff_t offset) {
-    if (!region_is_any_forbidden((const uint8_t *)block->address + offset, 1)) {
+    if (!script_region_is_any_forbidden((const uint8_t *)block->address + offset, 1)) {
         run_fail(run, SCRIPT_RULE_POISON, block->address, offset,
                  "AddressSanitizer forbids all but live payloads", "it allows this byte");
     }
@@ -106,14 +106,14 @@ static void audit_poison(script_run *run) {
             continue;
         }
         require_forbidden(run, block, (ptrdiff_t)block->size);
-        if (region_is_any_forbidden((const void *)block->address, block->size)) {
+        if (script_region_is_any_forbidden((const void *)block->address, block->size)) {
             run_fail(run, SCRIPT_RULE_POISON, block->address, 0,
                      "AddressSanitizer allows a live payload", "it forbids some of it");
         }
     }
 }
 
-void heap_audit(script_run *run) {
+void script_heap_audit(script_run *run) {
     const heap_state *const state = run->state;
     const picket_heap_options *const options = &state->options;
     const picket_heap_stats stats = picket_heap_get_stats(state->heap);
@@ -128,7 +128,7 @@ void heap_audit(script_run *run) {
                      stats.region_bytes);
     run_statistic_within(run, "region_bytes", run->region.size, stats.region_bytes);
     run_statistic_within(run, "high_water", stats.region_bytes, stats.high_water);
-    if (!options->hide_from_sanitizers && run->walker_passed && region_has_sanitizer()) {
+    if (!options->hide_from_sanitizers && run->walker_passed && script_region_has_sanitizer()) {
         audit_poison(run);
     }
     if (options->no_quarantine || options->quarantine_blocks > 0) {
@@ -202,7 +202,7 @@ static bool visit_block(const picket_heap_block *block, void *context) {
     return ++progress->count != progress->limit;
 }
 
-void heap_iterate(script_run *run, size_t limit) {
+void script_heap_iterate(script_run *run, size_t limit) {
     const heap_state *const state = run->state;
     visit progress = {run, limit, 0, run->first_header, live_from(run->blocks.first), {0}, {0}};
     picket_heap_iterate(state->heap, visit_block, &progress);

@@ -30,9 +30,9 @@ static inline uint64_t heap_span(uint64_t size) {
 }
 
 /* heap_oracles.c */
-void heap_judge_request(script_run *run, const script_request *request);
-void heap_audit(script_run *run);
-void heap_judge_largest(script_run *run, bool any_fits, size_t largest);
-void heap_iterate(script_run *run, size_t limit);
+void script_heap_judge_request(script_run *run, const script_request *request);
+void script_heap_audit(script_run *run);
+void script_heap_judge_largest(script_run *run, bool any_fits, size_t largest);
+void script_heap_iterate(script_run *run, size_t limit);
 
 #endif

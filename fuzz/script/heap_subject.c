@@ -37,7 +37,8 @@ static size_t on_grow(void *end, size_t needed, void *context) {
         return 0;
     }
     const uint64_t chunk = run_setting(run, SCRIPT_SET_GROW);
-    const size_t added = region_grow(&run->region, run_size((needed + chunk - 1) / chunk * chunk));
+    const size_t added =
+        script_region_grow(&run->region, run_size((needed + chunk - 1) / chunk * chunk));
     run->source_refused |= added < needed;
     return added;
 }
@@ -224,7 +225,7 @@ static void take_largest(heap_state *state, script_id id) {
     const bool any_fits = picket_heap_largest_request(enter(state), &largest);
     leave(state, true);
     if (run_is_intact(run)) {
-        heap_judge_largest(run, any_fits, largest);
+        script_heap_judge_largest(run, any_fits, largest);
     }
     if (any_fits && !run->over) {
         run_allocate(run, &(script_op){.kind = SCRIPT_ALLOC, .id = id, .size = largest});
@@ -233,7 +234,7 @@ static void take_largest(heap_state *state, script_id id) {
 
 static void extend(heap_state *state, size_t size) {
     script_run *const run = state->run;
-    const size_t added = region_grow(&run->region, size);
+    const size_t added = script_region_grow(&run->region, size);
     const picket_status status = picket_heap_extend(enter(state), added);
     leave(state, status == PICKET_OK);
     if (status != PICKET_OK && added >= HEAP_UNIT && run->region.size < PICKET_HEAP_MAX_REGION &&
@@ -252,7 +253,7 @@ static void perform(script_run *run, const script_op *op) {
         /* Iteration reports damage and leaves it, as a call does with its own block's. */
         run->read_only = true;
         enter(state);
-        heap_iterate(run, run_size(op->size));
+        script_heap_iterate(run, run_size(op->size));
         leave(state, true);
         run->read_only = false;
     } else if (op->size == 0) {
@@ -267,7 +268,7 @@ static void finish(script_run *run) {
     heap_state *const state = run->state;
     const bool intact = run_is_intact(run);
     if (intact) {
-        heap_iterate(run, 0);
+        script_heap_iterate(run, 0);
         const picket_heap_stats stats = picket_heap_get_stats(state->heap);
         /* All of a large region would take long to fill, and all that was ever used is enough. */
         const size_t used = stats.high_water - stats.overhead_bytes;
@@ -286,7 +287,7 @@ static void finish(script_run *run) {
         run_fail(run, SCRIPT_RULE_WIPED, last->address, 0, "the heap's end wipes live blocks",
                  "contents remain");
     }
-    if (region_is_any_forbidden(run->region.base, run->region.size)) {
+    if (script_region_is_any_forbidden(run->region.base, run->region.size)) {
         breach(state, "the heap's end leaves no byte poisoned", "one is");
     }
 }
@@ -311,8 +312,8 @@ static const script_engine engine = {
     .checked_before = HEAP_HEADER,
     .checked_after = checked_after,
     .perform = perform,
-    .judge_request = heap_judge_request,
-    .audit = heap_audit,
+    .judge_request = script_heap_judge_request,
+    .audit = script_heap_audit,
     .finish = finish,
     .foreign_block = foreign_block,
 };

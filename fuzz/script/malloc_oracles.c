@@ -9,7 +9,7 @@ static bool is_short_of_memory(const script_run *run) {
     return run->source_refused || run_setting(run, SCRIPT_SET_MEMORY_LIMIT) != 0;
 }
 
-void malloc_judge_request(script_run *run, const script_request *request) {
+void script_malloc_judge_request(script_run *run, const script_request *request) {
     const malloc_state *const state = run->state;
     if (request->resized != NULL && request->size == 0) {
         run_expect_equal(run, SCRIPT_RULE_CONTRACT, "the result of realloc to 0 bytes", 0,
@@ -28,14 +28,14 @@ void malloc_judge_request(script_run *run, const script_request *request) {
     }
 }
 
-void malloc_judge_trim(script_run *run) {
+void script_malloc_judge_trim(script_run *run) {
     if (run_is_intact(run) && !run->source_refused) {
         run_expect_equal(run, SCRIPT_RULE_LEAK, "idle bytes after a trim", 0,
                          script_malloc_statistics(run).idle_bytes);
     }
 }
 
-void malloc_audit(script_run *run) {
+void script_malloc_audit(script_run *run) {
     const malloc_state *const state = run->state;
     const picket_malloc_statistics stats = script_malloc_statistics(run);
     run->totals.acquired_bytes = stats.used_bytes + stats.idle_bytes;
@@ -79,7 +79,7 @@ static bool visit_block(void *address, size_t size, void *context) {
     return ++progress->count != progress->limit;
 }
 
-void malloc_iterate(script_run *run, size_t limit) {
+void script_malloc_iterate(script_run *run, size_t limit) {
     const malloc_state *const state = run->state;
     const size_t live = run->blocks.live_blocks;
     const size_t expected = limit > 0 && limit < live ? limit : live;
@@ -122,11 +122,11 @@ static bool empty_every_context(malloc_state *state) {
     return true;
 }
 
-void malloc_finish(script_run *run) {
+void script_malloc_finish(script_run *run) {
     malloc_state *const state = run->state;
     run->fail_count = 0;
     if (run_is_intact(run) && empty_every_context(state)) {
-        malloc_judge_trim(run);
+        script_malloc_judge_trim(run);
         run_expect_equal(run, SCRIPT_RULE_LEAK, "used bytes with every block freed", 0,
                          script_malloc_statistics(run).used_bytes);
     }

@@ -26,10 +26,10 @@ typedef struct malloc_state {
 } malloc_state;
 
 /* malloc_oracles.c */
-void malloc_judge_request(script_run *run, const script_request *request);
-void malloc_judge_trim(script_run *run);
-void malloc_audit(script_run *run);
-void malloc_iterate(script_run *run, size_t limit);
-void malloc_finish(script_run *run);
+void script_malloc_judge_request(script_run *run, const script_request *request);
+void script_malloc_judge_trim(script_run *run);
+void script_malloc_audit(script_run *run);
+void script_malloc_iterate(script_run *run, size_t limit);
+void script_malloc_finish(script_run *run);
 
 #endif

@@ -79,7 +79,7 @@ static thread_context *enter(malloc_state *state) {
 static void destroy(void *self) {
     malloc_state *const state = self;
     free(state->foreign_block);
-    pages_close(&state->pages);
+    script_pages_close(&state->pages);
 }
 
 static void *create(const picket_fuzz_setup *setup) {
@@ -94,7 +94,7 @@ static void *create(const picket_fuzz_setup *setup) {
     const uint64_t usual = run_setting(run, SCRIPT_SET_REGION);
     const uint64_t limit = run_setting(run, SCRIPT_SET_MAPPED_LIMIT);
     const bool is_usual = limit == 0 || (run->target->max_region > 0 && limit > usual);
-    if (pages_open(&state->pages, run, state->config.page_size, is_usual ? usual : limit)) {
+    if (script_pages_open(&state->pages, run, state->config.page_size, is_usual ? usual : limit)) {
         state->heap = picket_instance_create(&state->config);
     } else {
         run_out_of_memory(run);
@@ -195,10 +195,10 @@ static void perform(script_run *run, const script_op *op) {
         picket_fault fault;
         run_judge_walk(run, walk(state, false, &fault), &fault, true);
     } else if (op->kind == SCRIPT_ITERATE) {
-        malloc_iterate(run, run_size(op->size));
+        script_malloc_iterate(run, run_size(op->size));
     } else if (op->kind == SCRIPT_TRIM) {
         picket_instance_trim(enter(state));
-        malloc_judge_trim(run);
+        script_malloc_judge_trim(run);
     } else {
         end_thread(state);
     }
@@ -214,7 +214,7 @@ static void *foreign_block(script_run *run) {
 }
 
 static bool can_touch(const script_run *run, uintptr_t address, size_t size) {
-    return pages_accessible(&((const malloc_state *)run->state)->pages, address, size);
+    return script_pages_accessible(&((const malloc_state *)run->state)->pages, address, size);
 }
 
 static size_t checked_after(size_t size) {
@@ -238,9 +238,9 @@ static const script_engine engine = {
     .gives_zeros = true,
     .passes_freed_damage = true,
     .perform = perform,
-    .judge_request = malloc_judge_request,
-    .audit = malloc_audit,
-    .finish = malloc_finish,
+    .judge_request = script_malloc_judge_request,
+    .audit = script_malloc_audit,
+    .finish = script_malloc_finish,
     .foreign_block = foreign_block,
 };
 

@@ -17,7 +17,7 @@ static size_t padding_to(uintptr_t address, size_t alignment) {
     return (0 - address) & (alignment - 1);
 }
 
-bool pages_open(script_pages *pages, script_run *run, size_t page_size, uint64_t limit) {
+bool script_pages_open(script_pages *pages, script_run *run, size_t page_size, uint64_t limit) {
     if (limit > SIZE_MAX / 3) {
         return false;
     }
@@ -41,7 +41,7 @@ bool pages_open(script_pages *pages, script_run *run, size_t page_size, uint64_t
     return mprotect(pages->states, table_size, PROT_READ | PROT_WRITE) == 0;
 }
 
-void pages_close(script_pages *pages) {
+void script_pages_close(script_pages *pages) {
     if (pages->reservation != NULL) {
         munmap(pages->reservation, pages->reservation_size);
     }
@@ -63,7 +63,7 @@ static bool are_mapped(const script_pages *pages, uintptr_t address, size_t size
     return true;
 }
 
-bool pages_accessible(const script_pages *pages, uintptr_t address, size_t size) {
+bool script_pages_accessible(const script_pages *pages, uintptr_t address, size_t size) {
     return size == 0 || are_mapped(pages, address, size, PAGE_OPEN);
 }
 

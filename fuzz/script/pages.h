@@ -24,9 +24,9 @@ typedef struct script_pages {
 extern const page_source script_page_source;
 
 /* Returns false if the address space is refused. */
-bool pages_open(script_pages *pages, script_run *run, size_t page_size, uint64_t limit);
-void pages_close(script_pages *pages);
+bool script_pages_open(script_pages *pages, script_run *run, size_t page_size, uint64_t limit);
+void script_pages_close(script_pages *pages);
 
-bool pages_accessible(const script_pages *pages, uintptr_t address, size_t size);
+bool script_pages_accessible(const script_pages *pages, uintptr_t address, size_t size);
 
 #endif

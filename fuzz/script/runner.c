@@ -5,6 +5,7 @@ enum {
     DEFAULT_RESERVE = 64 << 20,
     GROWING_REGION = 64 << 10,
     GROWING_FUZZ_REGION = 4 << 10,
+    LEAST_MERGED_REGION = 1 << 10,
     WALK_BYTES_PER_STEP = 256,
 };
 
@@ -48,8 +49,8 @@ static bool open_region(script_run *run) {
     const size_t unit = subject->memory_alignment > 0 ? subject->memory_alignment : 16;
     const size_t skew = (size_t)run_setting(run, SCRIPT_SET_SKEW) / unit * unit;
     return limit <= SIZE_MAX &&
-           region_open(&run->region, (size_t)size, (size_t)(limit > unit ? limit : unit), skew,
-                       run->options.memory);
+           script_region_open(&run->region, (size_t)size, (size_t)(limit > unit ? limit : unit),
+                              skew, run->options.memory);
 }
 
 static bool open_state(script_run *run) {
@@ -78,7 +79,7 @@ static bool end_step(script_run *run) {
 }
 
 static void walk(script_run *run) {
-    const uint8_t *const fence = region_broken_fence(&run->region);
+    const uint8_t *const fence = script_region_broken_fence(&run->region);
     if (fence != NULL) {
         run_fail(run, SCRIPT_RULE_BOUNDS, (uintptr_t)run->region.base, fence - run->region.base,
                  "no write outside the allocator's memory",
@@ -237,8 +238,8 @@ bool script_run_walk(script_run *run) {
     return end_step(run);
 }
 
-static bool serves_half(script_run *run) {
-    void *const block = run->subject->alloc(run->self, run->region.size / 2);
+static bool serves_a_third(script_run *run) {
+    void *const block = run->subject->alloc(run->self, run->region.size / 3);
     if (block != NULL) {
         run->subject->free(run->self, block);
     }
@@ -252,17 +253,18 @@ static void destroy_subject(script_run *run) {
     run->self = NULL;
 }
 
-/* A refusal counts only if a fresh allocator serves the same request. */
+/* A refusal counts only if a fresh allocator serves the same request. One that extends its heap
+ * without merging into the last block is sure of a third, but not of a half. */
 static void check_merged(script_run *run) {
-    if (serves_half(run)) {
+    if (run->region.size < LEAST_MERGED_REGION || serves_a_third(run)) {
         return;
     }
     destroy_subject(run);
     run->self = run->subject->create(&run->setup);
-    if (run->self != NULL && serves_half(run)) {
+    if (run->self != NULL && serves_a_third(run)) {
         run_fail(run, SCRIPT_RULE_LEAK, 0, 0,
                  "freed memory merges, and serves what it did when new",
-                 "with all blocks freed, a request for %zu bytes is refused", run->region.size / 2);
+                 "with all blocks freed, a request for %zu bytes is refused", run->region.size / 3);
     }
 }
 
@@ -301,7 +303,7 @@ void script_run_end(script_run *run) {
     if (run->engine != NULL && run->state != NULL) {
         memory->release(memory->context, run->state, run->engine->state_size);
     }
-    region_close(&run->region, memory);
+    script_region_close(&run->region, memory);
     model_release(&run->blocks);
     memory->release(memory->context, run, sizeof *run);
 }
@@ -372,6 +374,6 @@ bool script_run_peek(const script_run *run, const void *address, uint8_t *byte) 
     if (!known || !run_can_touch(run, (uintptr_t)address, 1)) {
         return false;
     }
-    *byte = region_peek(address);
+    *byte = script_region_peek(address);
     return true;
 }

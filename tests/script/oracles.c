@@ -327,7 +327,7 @@ static void *alloc_and_allow_more(void *self, size_t size) {
 
 static void a_byte_hidden_from_the_sanitizer_is_found(void **state) {
     (void)state;
-    if (!region_has_sanitizer()) {
+    if (!script_region_has_sanitizer()) {
         skip();
     }
     picket_subject subject = script_heap_subject;

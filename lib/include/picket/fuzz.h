@@ -38,7 +38,7 @@ typedef enum picket_claim {
     PICKET_CATCHES_UNDERFLOW = 1 << 4,       /* the byte before the block; at free and realloc */
     PICKET_CATCHES_WRITE_AFTER_FREE = 1 << 5, /* before the byte is handed out again */
     PICKET_WIPES = 1 << 6,                    /* freed contents cannot be read */
-    PICKET_MERGES = 1 << 7, /* once all is freed, it serves a request for half its memory again */
+    PICKET_MERGES = 1 << 7, /* once all is freed, it serves a third of its memory in one block */
 } picket_claim;
 
 typedef struct picket_subject {
