@@ -58,6 +58,8 @@ static instance_config configure(malloc_state *state) {
     c.idle_limit = setting_or(run, SCRIPT_SET_IDLE_LIMIT, c.idle_limit);
     c.mapping_budget = setting_or(run, SCRIPT_SET_MAPPING_BUDGET, c.mapping_budget);
     c.huge_after = setting_or(run, SCRIPT_SET_HUGE_AFTER, c.huge_after);
+    const size_t lanes = power_of_two_from(16, setting_or(run, SCRIPT_SET_LANES, c.lane_bytes));
+    c.lane_bytes = lanes < c.lane_bytes ? (uint8_t)lanes : c.lane_bytes;
     return c;
 }
 

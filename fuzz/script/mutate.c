@@ -331,6 +331,8 @@ static uint64_t some_value(mutator *m, script_setting setting) {
         return chance(m, 40) ? below(m, max + 1) : 0;
     case SCRIPT_SET_MAPPED_LIMIT:
         return (256 << 10) + scaled(m, 1 << 22);
+    case SCRIPT_SET_LANES:
+        return UINT64_C(16) << below(m, 2);
     case SCRIPT_SET_PAGE:
         return UINT64_C(4096) << 2 * below(m, 3);
     case SCRIPT_SET_SMALL_LIMIT:
@@ -363,7 +365,8 @@ static unsigned percent_set(script_setting setting) {
     if (setting >= SCRIPT_SET_SLAB_SLOTS && setting <= SCRIPT_SET_KEPT_RANGES) {
         return 70;
     }
-    if (setting == SCRIPT_SET_SMALL_LIMIT || setting == SCRIPT_SET_IDLE_LIMIT) {
+    if (setting == SCRIPT_SET_SMALL_LIMIT || setting == SCRIPT_SET_IDLE_LIMIT ||
+        setting == SCRIPT_SET_LANES) {
         return 50;
     }
     return setting >= SCRIPT_SET_PAGE ? 15 : 25;

@@ -115,6 +115,7 @@ typedef enum script_setting {
     SCRIPT_SET_WATCHED,   /* it tells AddressSanitizer which bytes are live */
 
     SCRIPT_SET_MAPPED_LIMIT, /* bytes that the process allocator's page source maps at once */
+    SCRIPT_SET_LANES,        /* bytes in its vectors, if the processor has wider ones */
     SCRIPT_SETTING_COUNT
 } script_setting;
 

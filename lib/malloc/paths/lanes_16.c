@@ -13,8 +13,9 @@ uint8_t picket_widest_lanes(void) {
     if (!CPU_FEATURE_ACTIVE(AVX2) || !CPU_FEATURE_ACTIVE(BMI2) || !CPU_FEATURE_ACTIVE(LZCNT)) {
         return 16;
     }
-    /* Processors from before VBMI2 lower their clock for 64-byte vectors. */
-    return CPU_FEATURE_ACTIVE(AVX512VL) && CPU_FEATURE_ACTIVE(AVX512_VBMI2) ? 64 : 32;
+    /* Processors from before VBMI2 lower their clock for 64-byte vectors. All that have it also
+     * have VL, whose test in glibc's header shifts into the sign bit. */
+    return CPU_FEATURE_ACTIVE(AVX512_VBMI2) ? 64 : 32;
 }
 #else
 uint8_t picket_widest_lanes(void) {
