@@ -156,7 +156,7 @@ static bool await_end(int pipe_end, size_t steps, const trial_plan *plan) {
     double stalled = 0;
     while (poll(&watched, 1, POLL_MILLISECONDS) <= 0) {
         const size_t step = atomic_load(&shared->step);
-        stalled = step == last_step ? stalled + POLL_MILLISECONDS / 1e3 : 0;
+        stalled = step == last_step ? stalled + (double)POLL_MILLISECONDS / 1e3 : 0;
         last_step = step;
         /* The step after the last frees every live block. */
         const size_t work = step > steps ? 1 + steps / FREES_PER_TIMEOUT : 1;

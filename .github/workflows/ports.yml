@@ -11,6 +11,7 @@ permissions:
 jobs:
   port:
     runs-on: ubuntu-24.04
+    container: debian:12
     timeout-minutes: 30
     strategy:
       fail-fast: false

@@ -101,6 +101,13 @@ class Stepping(PageTest):
         for curve in "live held free fragmentation".split():
             self.assertGreater(browser.pixels("plot", curve), 0, curve)
 
+    def test_the_roles_of_freed_bytes_agree_with_their_contents(self):
+        view(script_file("alloc 1 40\nalloc 2 1\nfree 1\n"))
+        for quarantine, state, wiped in (("on", "held", 32), ("off", "free", 28)):
+            browser.type(f"quarantine {quarantine}")
+            self.assertEqual(browser.texts(f"td.{state}"), ["00"] * wiped)
+            self.assertEqual(len(browser.texts("td.link")), 8)
+
     def test_play_stops_at_a_fault(self):
         view(SESSIONS)
         browser.go_to(22)
