@@ -1,7 +1,7 @@
 set(core_sources core/fault_text.c core/text.c core/wipe.c)
 set(heap_sources
-    heap/alloc.c heap/control.c heap/fault.c heap/free.c heap/inspect.c heap/pool.c
-    heap/quarantine.c heap/realloc.c heap/survey.c heap/walker.c)
+    heap/alloc.c heap/control.c heap/fault.c heap/fit.c heap/free.c heap/inspect.c
+    heap/pool.c heap/quarantine.c heap/realloc.c heap/survey.c heap/walker.c)
 
 # All that a build without libc needs, given -ffreestanding and one port such as core/port_bare.c.
 set(freestanding_sources ${core_sources} ${heap_sources})

@@ -9,9 +9,17 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
 
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define ASSUME(condition) ((condition) ? (void)0 : __builtin_unreachable())
 #define COLD __attribute__((cold, noinline))
 #define NOINLINE __attribute__((noinline))
 #define HIDDEN __attribute__((visibility("hidden")))
+
+/* Makes the compiler load values again, where keeping them would overflow the registers. */
+#define FORGET_MEMORY() __asm__("" ::: "memory")
+
+/* Hides where a value came from. A loop over it then cannot become a call of memset or memcpy, and
+ * the values that it was made from need no registers. */
+#define OPAQUE(variable) __asm__("" : "+r"(variable))
 
 /* For the common paths. A build for size leaves the choice to the compiler. */
 #ifdef __OPTIMIZE_SIZE__
@@ -24,7 +32,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
 
 /* Views of heap memory, which the program may have written as any type. */
 typedef uint8_t raw_u8;
-typedef uint32_t __attribute__((may_alias)) raw_u32;
+typedef uint32_t __attribute__((may_alias, aligned(1))) raw_u32;
 typedef uint64_t __attribute__((may_alias)) raw_u64;
 typedef uint64_t __attribute__((may_alias, aligned(1))) unaligned_u64;
 typedef uint64_t __attribute__((vector_size(16), may_alias, aligned(1))) unaligned_vector;

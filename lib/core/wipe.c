@@ -2,61 +2,118 @@
 
 #if __STDC_HOSTED__
 #include <string.h>
+
+enum {
+    WIDE_MIN = 256, /* four of the widest vectors */
+    /* Past this, memset wins: it can store whole cache lines without reading them first. */
+    VECTOR_WIPE_MAX = 256 * 1024,
+};
+
+/* The two loops for one width of vector, on at least four vectors' worth of bytes. The middle goes
+ * by aligned accesses, and unaligned ones that overlap it take both ends. */
+#define DEFINE_LOOPS(width, attribute)                                                             \
+    typedef uint64_t __attribute__((vector_size(width), may_alias, aligned(1))) vector##width;     \
+                                                                                                   \
+    static __attribute__((attribute)) void wipe_by_##width(unsigned char *start, size_t length) {  \
+        vector##width *const last = (vector##width *)(start + length) - 4;                         \
+        vector##width *at = (vector##width *)(start + (0 - (uintptr_t)start) % (width));           \
+        *(vector##width *)start = (vector##width){0};                                              \
+        for (; at < last; at += 4) {                                                               \
+            at[0] = at[1] = at[2] = at[3] = (vector##width){0};                                    \
+            OPAQUE(at);                                                                            \
+        }                                                                                          \
+        last[0] = last[1] = last[2] = last[3] = (vector##width){0};                                \
+    }                                                                                              \
+                                                                                                   \
+    static __attribute__((attribute)) bool is_wiped_by_##width(const unsigned char *start,         \
+                                                               size_t length) {                    \
+        const vector##width *const last = (const vector##width *)(start + length) - 4;             \
+        const vector##width *at =                                                                  \
+            (const vector##width *)(start + (0 - (uintptr_t)start) % (width));                     \
+        vector##width seen =                                                                       \
+            *(const vector##width *)start | last[0] | last[1] | last[2] | last[3];                 \
+        for (; at < last; at += 4) {                                                               \
+            seen |= (at[0] | at[1]) | (at[2] | at[3]);                                             \
+        }                                                                                          \
+        uint64_t bits = 0;                                                                         \
+        for (size_t lane = 0; lane < (width) / sizeof bits; lane++) {                              \
+            bits |= seen[lane];                                                                    \
+        }                                                                                          \
+        return bits == 0;                                                                          \
+    }
+
+DEFINE_LOOPS(16, )
+
+#ifdef __x86_64__
+DEFINE_LOOPS(32, target("avx2"))
+DEFINE_LOOPS(64, target("avx512f"))
+/* VBMI2 marks the processors that keep their clock speed on 64-byte vectors. Until constructors
+ * have run, no feature shows, and the narrowest loop serves. */
+#define WIDEST(loop, start, length)                                                                \
+    (__builtin_cpu_supports("avx512vbmi2") ? loop##_64(start, length)                              \
+     : __builtin_cpu_supports("avx2")      ? loop##_32(start, length)                              \
+                                           : loop##_16(start, length))
+#else
+#define WIDEST(loop, start, length) loop##_16(start, length)
 #endif
 
 void picket_wipe(void *memory, size_t length) {
-#if __STDC_HOSTED__
-    memset(memory, 0, length);
-#else
-    /* Volatile, or the compiler turns the loops into a call of memset, which may not exist. */
-    volatile unsigned char *at = memory;
-    for (; length >= sizeof(uint64_t); length -= sizeof(uint64_t), at += sizeof(uint64_t)) {
-        *(volatile unaligned_u64 *)at = 0;
+    if (length > WIDE_MIN && length <= VECTOR_WIPE_MAX) {
+        WIDEST(wipe_by, memory, length);
+    } else {
+        memset(memory, 0, length);
     }
-    for (; length > 0; length--) {
-        *at++ = 0;
-    }
-#endif
 }
 
 void picket_copy(void *to, const void *from, size_t length) {
-#if __STDC_HOSTED__
     memmove(to, from, length);
-#else
-    volatile unsigned char *at = to;
-    const unsigned char *source = from;
-    for (; length >= sizeof(uint64_t); length -= sizeof(uint64_t)) {
-        *(volatile unaligned_u64 *)at = *(const unaligned_u64 *)source;
-        at += sizeof(uint64_t);
-        source += sizeof(uint64_t);
-    }
-    for (; length > 0; length--) {
-        *at++ = *source++;
-    }
-#endif
 }
 
 bool picket_is_wiped(const void *memory, size_t length) {
-    const unsigned char *const bytes = memory;
-    if (length < WIPE_SHORT_MIN) {
-        return picket_first_nonzero(bytes, length) == length;
+    if (length > WIDE_MIN) {
+        return WIDEST(is_wiped_by, memory, length);
     }
-    if (length <= WIPE_SHORT_MAX) {
-        return is_wiped_short(bytes, length);
-    }
-#if __STDC_HOSTED__
-    /* Zero at the start and equal to itself further on is zero throughout. libc compares with the
-     * widest vectors that this processor has. */
-    return is_wiped_short(bytes, WIPE_SHORT_MAX) &&
-           memcmp(bytes, bytes + WIPE_SHORT_MAX, length - WIPE_SHORT_MAX) == 0;
-#else
-    uint64_t seen = *(const unaligned_u64 *)(bytes + length - sizeof seen);
-    for (size_t at = 0; at + sizeof seen < length; at += sizeof seen) {
-        seen |= *(const unaligned_u64 *)(bytes + at);
-    }
-    return seen == 0;
-#endif
+    return length < WIPE_SHORT_MIN ? picket_first_nonzero(memory, length) == length
+                                   : is_wiped_inline(memory, length);
 }
+
+#else
+
+void picket_wipe(void *memory, size_t length) {
+    unsigned char *at = memory;
+    for (; length >= sizeof(raw_u32); length -= sizeof(raw_u32), at += sizeof(raw_u32)) {
+        *(raw_u32 *)at = 0;
+        OPAQUE(at);
+    }
+    for (; length > 0; length--) {
+        *at++ = 0;
+        OPAQUE(at);
+    }
+}
+
+void picket_copy(void *to, const void *from, size_t length) {
+    unsigned char *const target = to;
+    const unsigned char *const source = from;
+    size_t at = 0;
+    for (; length - at >= sizeof(raw_u32); at += sizeof(raw_u32)) {
+        *(raw_u32 *)(target + at) = *(const raw_u32 *)(source + at);
+        OPAQUE(at);
+    }
+    for (; at < length; at++) {
+        target[at] = source[at];
+        OPAQUE(at);
+    }
+}
+
+bool picket_is_wiped(const void *memory, size_t length) {
+    const unsigned char *at = memory;
+    for (; length >= sizeof(raw_u32) && *(const raw_u32 *)at == 0; length -= sizeof(raw_u32)) {
+        at += sizeof(raw_u32);
+    }
+    return picket_first_nonzero(at, length) == length;
+}
+
+#endif
 
 size_t picket_first_nonzero(const void *memory, size_t length) {
     const unsigned char *const bytes = memory;

@@ -1,32 +1,34 @@
 /* How one block is laid out. Headers lie 8 bytes before a multiple of 16.
  *
  *   live   | header | payload ............................... | canary, 0 to 15 bytes |
- *   held   | header | queue link | zeros ............................................ |
+ *   held   | header | zeros ............................................ | queue link |
  *   free   | header | next | prev | zeros .................................. | footer |
  *
  * A free block of 16 bytes has no room for a footer. Links are stored odd and footers even, so its
  * last word tells its size all the same. A retired block has a header and nothing else.
  *
- * The header, from its first byte in memory to its last:
+ * A header, once decoded:
  *
- *   bits 0-27    tag, in which bit 7 is always set: the first byte is the canary of a block
- *                that has no slack
- *   bits 28-31   slack, the bytes between the requested size and the next header
- *   bits 32-35   flags
- *   bits 36-63   span / 16 */
+ *   | 63    tag    44 | 43            extent            12 | 11 flags 8 | 7  tag  0 |
+ *
+ * The tag is the magic number, 28 zeros. The extent is the header and the requested size; rounded
+ * up to 16, it is the span. In memory the header is multiplied by a constant and added to the key
+ * of its place. So its first byte is the key's, which has its top bit set, and is the canary of a
+ * left neighbour that has no slack. */
 #ifndef PICKET_HEAP_BLOCK_H
 #define PICKET_HEAP_BLOCK_H
 
 #include "core/canary.h"
 #include "heap/region.h"
 
-typedef uint64_t block_header;
+typedef uint64_t block_header; /* decoded */
+typedef uint64_t block_key;    /* masks a block's header and queue link, and gives its canary */
 
 typedef enum block_flag {
-    FLAG_BUSY = 1, /* not to be merged with */
-    FLAG_LEFT_BUSY = 2,
-    FLAG_HELD = 4,
-    FLAG_RETIRED = 8,
+    FLAG_BUSY = 0x100, /* not to be merged with */
+    FLAG_LEFT_BUSY = 0x200,
+    FLAG_HELD = 0x400,
+    FLAG_RETIRED = 0x800,
 } block_flag;
 
 typedef enum block_state {
@@ -38,108 +40,157 @@ typedef enum block_state {
 
 enum {
     STATE_MASK = FLAG_BUSY | FLAG_HELD | FLAG_RETIRED,
-    TAG_BITS = 28,
-    TAG_FORCED_BIT = 0x80,
+    EXTENT_SHIFT = 12,
     LINK_BYTES = 8, /* the queue link, or both list links */
     FOOTER_BYTES = 4,
 };
 
+#define TAG_MASK UINT64_C(0xFFFFF000000000FF)
+
 /* Chosen so that any two valid headers for one place differ in three bytes or more. So a change
  * to one or two bytes always breaks the tag, and a single changed byte can be located. */
-#define TAG_MULTIPLIER UINT64_C(0x1C0D57F13493EDB7)
+#define DECODER UINT64_C(0x1301479F2D3DEC27)
+#define ENCODER UINT64_C(0xA7EB9362F4A8C397)
+_Static_assert((DECODER * ENCODER) == 1, "words must decode");
 
 /* The largest request whose span can be worked out without wrapping. */
 #define MAX_REQUEST (PICKET_HEAP_MAX_REGION - 2 * GRANULE)
 
-HOT_INLINE heap_span span_for(uint32_t size) {
+/* The rotation puts well-mixed bits in the first byte. Any large odd multiplier would do, and
+ * this one is in a register already. */
+HOT_INLINE block_key key_of(const picket_heap *heap, heap_offset block) {
+    const uint64_t product = (heap->setup.key ^ block) * DECODER;
+    return (product >> 24 | product << 40) | 0x80;
+}
+
+HOT_INLINE uint64_t canary_of(block_key key) {
+    return key | CANARY_TOP_BITS;
+}
+
+HOT_INLINE uint64_t encode(block_key key, uint64_t value) {
+    return value * ENCODER + key;
+}
+
+HOT_INLINE uint64_t decode(block_key key, uint64_t word) {
+    return (word - key) * DECODER;
+}
+
+HOT_INLINE heap_span span_for(size_t size) {
     return (size + HEADER_BYTES + GRANULE - 1) & ~(heap_span)(GRANULE - 1);
 }
 
+/* `flags` is a state, with or without FLAG_LEFT_BUSY. */
+HOT_INLINE block_header make_header(size_t extent, uint32_t flags) {
+    return (block_header)extent << EXTENT_SHIFT | flags;
+}
+
+HOT_INLINE size_t extent_of(block_header header) {
+    return (size_t)(header >> EXTENT_SHIFT);
+}
+
+HOT_INLINE size_t requested_size(block_header header) {
+    return extent_of(header) - HEADER_BYTES;
+}
+
 HOT_INLINE heap_span span_of(block_header header) {
-    return (uint32_t)(header >> 32) & ~(heap_span)(GRANULE - 1);
+    return (extent_of(header) + GRANULE - 1) & ~(heap_span)(GRANULE - 1);
+}
+
+HOT_INLINE size_t slack_of(block_header header) {
+    return span_of(header) - extent_of(header);
 }
 
 HOT_INLINE block_state state_of(block_header header) {
-    return (block_state)((header >> 32) & STATE_MASK);
+    return (block_state)(header & STATE_MASK);
 }
 
 HOT_INLINE uint32_t left_flag_of(block_header header) {
-    return (uint32_t)(header >> 32) & FLAG_LEFT_BUSY;
+    return (uint32_t)header & FLAG_LEFT_BUSY;
 }
 
-HOT_INLINE uint32_t slack_of(block_header header) {
-    return (uint32_t)header >> TAG_BITS;
+HOT_INLINE bool tag_holds(block_header header) {
+    return (header & TAG_MASK) == 0;
 }
 
-HOT_INLINE uint32_t requested_size(block_header header) {
-    return span_of(header) - HEADER_BYTES - slack_of(header);
+/* A place and the header that was read there, which is not yet verified. */
+typedef struct block_view {
+    heap_offset at;
+    block_key key;
+    block_header header;
+} block_view;
+
+HOT_INLINE block_view view_block(const picket_heap *heap, heap_offset block) {
+    const block_key key = key_of(heap, block);
+    return (block_view){block, key, decode(key, load64(heap, block))};
 }
 
-HOT_INLINE block_header flags_in_header(uint32_t flags) {
-    return (block_header)flags << 32;
-}
-
-/* Gives a header the right tag for its other fields. */
-HOT_INLINE block_header tagged(const picket_heap *heap, heap_offset block, block_header header) {
-    const uint64_t fields = header >> TAG_BITS;
-    const uint64_t product = (fields ^ (uint64_t)block << 32 ^ heap->setup.key) * TAG_MULTIPLIER;
-    return fields << TAG_BITS | product >> (64 - TAG_BITS) | TAG_FORCED_BIT;
-}
-
-HOT_INLINE bool tag_holds(const picket_heap *heap, heap_offset block, block_header header) {
-    return header == tagged(heap, block, header);
+HOT_INLINE block_header read_header(const picket_heap *heap, heap_offset block) {
+    return view_block(heap, block).header;
 }
 
 /* Whether the header has a true tag and this state, and ends within the heap. `block` must lie
- * below the top. */
+ * below the top. The bound on the extent also checks the upper part of the tag. */
 HOT_INLINE bool header_is(const picket_heap *heap, heap_offset block, block_header header,
                           block_state state) {
-    const block_header expected = (header & ~flags_in_header(STATE_MASK)) | flags_in_header(state);
-    return header == tagged(heap, block, expected) && span_of(header) - 1 < heap->top - block;
+    return (header & (0xFF | STATE_MASK)) == state && (header >> EXTENT_SHIFT) + block <= heap->top;
 }
 
-/* `flags` is a state, with or without FLAG_LEFT_BUSY. */
-HOT_INLINE void write_header(picket_heap *heap, heap_offset block, heap_span span, uint32_t flags,
-                             uint32_t slack) {
-    const block_header fields = (block_header)(span | flags) << 32 | slack << TAG_BITS;
-    store64(heap, block, tagged(heap, block, fields));
+HOT_INLINE void write_header(picket_heap *heap, heap_offset block, size_t extent, uint32_t flags) {
+    store64(heap, block, encode(key_of(heap, block), make_header(extent, flags)));
 }
 
-/* `header` must have been verified, or this would launder its damage. */
-HOT_INLINE void write_left_flag(picket_heap *heap, heap_offset block, block_header header,
-                                uint32_t left_flag) {
-    header = (header & ~flags_in_header(FLAG_LEFT_BUSY)) | flags_in_header(left_flag);
-    store64(heap, block, tagged(heap, block, header));
+/* The block must have been verified. */
+HOT_INLINE void write_left_flag(picket_heap *heap, block_view block, uint32_t left_flag) {
+    const block_header others = block.header & ~(block_header)FLAG_LEFT_BUSY;
+    store64(heap, block.at, encode(block.key, others | left_flag));
 }
 
 /* The canary lies in the block's last 16 bytes, which are handled as two words under masks, with
  * no branch on the slack. `half` is 0 or 8. */
-HOT_INLINE uint64_t canary_mask(uint32_t slack, uint32_t half) {
+HOT_INLINE uint64_t canary_mask(size_t slack, size_t half) {
     static const uint64_t ramp[4] = {0, 0, UINT64_MAX, UINT64_MAX};
-    return *(const unaligned_u64 *)((const unsigned char *)ramp + slack + half);
-}
-
-HOT_INLINE uint64_t canary_of(const picket_heap *heap, heap_offset block) {
-    return canary_word(heap->setup.key, block);
+    const unsigned char *first_half = (const unsigned char *)ramp + slack;
+    OPAQUE(first_half);
+    return *(const unaligned_u64 *)(first_half + half);
 }
 
 /* The changed bits in one half of a live block's canary. */
-HOT_INLINE uint64_t canary_damage(const picket_heap *heap, heap_offset block, block_header header,
-                                  uint32_t half) {
-    const uint64_t word = load64(heap, block + span_of(header) - GRANULE + half);
-    return (word ^ canary_of(heap, block)) & canary_mask(slack_of(header), half);
+HOT_INLINE uint64_t canary_damage(const picket_heap *heap, block_view block, size_t half) {
+    const uint64_t word = load64(heap, block.at + span_of(block.header) - GRANULE + half);
+    return (word ^ canary_of(block.key)) & canary_mask(slack_of(block.header), half);
 }
 
-HOT_INLINE bool canary_holds(const picket_heap *heap, heap_offset block, block_header header) {
-    return (canary_damage(heap, block, header, 0) | canary_damage(heap, block, header, 8)) == 0;
+HOT_INLINE bool canary_holds(const picket_heap *heap, block_view block) {
+    return (canary_damage(heap, block, 0) | canary_damage(heap, block, 8)) == 0;
+}
+
+typedef enum block_contents { CONTENTS_NEW, CONTENTS_KEPT } block_contents;
+
+/* Gives a block its canary and live header, and counts it. Of the old header it keeps only the left
+ * flag. Returns the payload. */
+HOT_INLINE void *make_live(picket_heap *heap, block_view block, size_t size,
+                           block_contents contents) {
+    const heap_span span = span_for(size);
+    for (size_t half = 0; half < GRANULE; half += sizeof block.key) {
+        const heap_offset at = block.at + span - GRANULE + half;
+        const uint64_t mask = canary_mask(span - HEADER_BYTES - size, half);
+        const uint64_t payload = contents == CONTENTS_KEPT ? load64(heap, at) & ~mask : 0;
+        store64(heap, at, payload | (canary_of(block.key) & mask));
+    }
+    /* After the canary, since the smallest block's first half is its header. */
+    const uint32_t flags = STATE_LIVE | left_flag_of(block.header);
+    store64(heap, block.at, encode(block.key, make_header(size + HEADER_BYTES, flags)));
+    heap->allocated += tally_of(size);
+    return payload_of(heap, block.at);
 }
 
 HOT_INLINE uint32_t footer_for(const picket_heap *heap, heap_span span) {
-    return span ^ ((uint32_t)(heap->setup.key >> 32) & ~1U);
+    return (uint32_t)span ^ (uint32_t)(heap->setup.key >> 32);
 }
 
 HOT_INLINE bool footer_holds(const picket_heap *heap, heap_offset block, heap_span span) {
-    return span == GRANULE || load32(heap, block + span - FOOTER_BYTES) == footer_for(heap, span);
+    return (span == GRANULE) |
+           (load32(heap, block + span - FOOTER_BYTES) == footer_for(heap, span));
 }
 
 /* The span that the free block before this header claims. Unverified. */
@@ -154,9 +205,7 @@ HOT_INLINE heap_span free_span_before(const picket_heap *heap, heap_offset block
     if (UNLIKELY(span % GRANULE != 0 || span > block - heap->setup.first)) {
         return 0;
     }
-    const heap_offset left = block - span;
-    const block_header expected = flags_in_header(span | STATE_FREE | FLAG_LEFT_BUSY);
-    return load64(heap, left) == tagged(heap, left, expected) ? span : 0;
+    return read_header(heap, block - span) == make_header(span, FLAG_LEFT_BUSY) ? span : 0;
 }
 
 #endif

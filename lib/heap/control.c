@@ -8,13 +8,14 @@
 
 enum {
     REGION_BYTES_PER_LIST = 256,
-    REGION_BYTES_PER_QUEUE = 512,
-    MIN_LISTS = FIRST_FIT_MAX_LISTS + 1,
+    REGION_BYTES_PER_QUEUE = 1024,
+    MIN_LISTS = 3,
     MAX_COARSENESS = 5, /* three lists then part at 512 bytes and 2 KiB */
-    MIN_QUEUES = 2,
-    MAX_QUEUES = 66,
-    REGION_SHARE_HELD = 16,
-    MAX_SCALED_CAP = 255 * 1024, /* so that a queue in use turns over within 256 KiB */
+    MIN_QUEUES = 1,
+    MAX_QUEUES = MAX_FAST_SPAN / GRANULE + 1,
+    REGION_BYTES_PER_WINDOW_BYTE = 16,
+    MIN_WINDOW = 2 * GRANULE,
+    MAX_WINDOW = 255 * 1024, /* so that a block is rechecked within 256 KiB of requests */
 };
 
 static uint32_t clamp(size_t value, uint32_t low, uint32_t high) {
@@ -30,11 +31,11 @@ static uint64_t setup_seal(const picket_heap *heap) {
 }
 
 static uint32_t extent_seal(const picket_heap *heap) {
-    return (uint32_t)mix_bits(heap->seal ^ heap->end ^ (uint64_t)heap->held_byte_cap << 32);
+    return (uint32_t)mix_bits(heap->seal ^ heap->end);
 }
 
 /* The heads end where the first block starts. */
-static heap_offset heads_offset(const heap_setup *setup) {
+static stored_offset heads_offset(const heap_setup *setup) {
     return setup->first - setup->lists * (uint32_t)LINK_BYTES;
 }
 
@@ -49,17 +50,14 @@ bool picket_heap_control_holds(const picket_heap *heap) {
            heap->top <= top_limit(heap);
 }
 
-static void set_end(picket_heap *heap, heap_offset end) {
+static void set_end(picket_heap *heap, stored_offset end) {
     heap->end = end;
-    if (has_mode(heap, MODE_SCALED_CAP)) {
-        heap->held_byte_cap = clamp(end / REGION_SHARE_HELD, 0, MAX_SCALED_CAP);
-    }
     heap->extent_seal = extent_seal(heap);
 }
 
 /* Sizes the control block's tables, and so places the first block. */
 static void plan_tables(heap_setup *setup, uint32_t scale, uint32_t lists) {
-    const uint32_t classes = size_class(setup->grow != NULL ? PICKET_HEAP_MAX_REGION : scale);
+    const size_t classes = size_class(setup->grow != NULL ? PICKET_HEAP_MAX_REGION : scale);
     const uint32_t budget =
         lists != 0 ? lists : clamp(scale / REGION_BYTES_PER_LIST, MIN_LISTS, PICKET_HEAP_MAX_LISTS);
     uint8_t coarseness = 0;
@@ -75,15 +73,15 @@ static void plan_tables(heap_setup *setup, uint32_t scale, uint32_t lists) {
     setup->coarseness = coarseness;
     setup->lists = (uint16_t)lists;
     setup->queued_span = (uint16_t)((queues - 1) * GRANULE);
-    setup->first = span_for((uint32_t)sizeof(picket_heap) + tables) - HEADER_BYTES;
+    setup->window = clamp(scale / REGION_BYTES_PER_WINDOW_BYTE, MIN_WINDOW, MAX_WINDOW);
+    setup->first = (stored_offset)span_for(offsetof(picket_heap, queues) + tables) - HEADER_BYTES;
 }
 
 static unsigned mode_for(const picket_heap_options *options) {
     return (options->no_wipe ? MODE_NO_WIPE : 0U) |
            (options->address_order ? MODE_ADDRESS_ORDER : 0U) |
            (options->no_quarantine ? MODE_NO_QUARANTINE : 0U) |
-           (options->lock != NULL ? MODE_LOCKED : 0U) |
-           (options->quarantine_bytes == 0 ? MODE_SCALED_CAP : 0U);
+           (options->lock != NULL ? MODE_LOCKED : 0U);
 }
 
 picket_heap *picket_heap_build(void *memory, size_t size, const picket_heap_options *options,
@@ -95,7 +93,7 @@ picket_heap *picket_heap_build(void *memory, size_t size, const picket_heap_opti
         (options->lock == NULL) != (options->unlock == NULL)) {
         return NULL;
     }
-    const heap_offset end = clamp(size - padding, 0, PICKET_HEAP_MAX_REGION);
+    const stored_offset end = clamp(size - padding, 0, PICKET_HEAP_MAX_REGION);
 
     heap_setup setup;
     picket_wipe(&setup, sizeof setup);
@@ -106,6 +104,7 @@ picket_heap *picket_heap_build(void *memory, size_t size, const picket_heap_opti
     setup.context = options->context;
     setup.held_block_cap =
         options->quarantine_blocks != 0 ? options->quarantine_blocks : UINT32_MAX;
+    setup.held_byte_cap = options->quarantine_bytes != 0 ? options->quarantine_bytes : UINT32_MAX;
     setup.mode = (uint8_t)(mode_for(options) | extra_mode);
     plan_tables(&setup, clamp(scale, 0, PICKET_HEAP_MAX_REGION), options->lists);
     if (end < setup.first + GRANULE + HEADER_BYTES) {
@@ -117,17 +116,22 @@ picket_heap *picket_heap_build(void *memory, size_t size, const picket_heap_opti
         setup.mode |= MODE_WATCHED;
     }
     const uint64_t secret = options->secret != 0 ? options->secret : picket_port_entropy();
-    setup.key = mix_bits(secret ^ mix_bits(load64(heap, 0) + 1));
+    /* Its lower half makes stored links odd, and its upper half leaves footers even. */
+    setup.key = (mix_bits(secret ^ mix_bits(load64(heap, 0) + 1)) | 1) & ~(UINT64_C(1) << 32);
+    if ((setup.mode & (MODE_LOCKED | MODE_WATCHED | MODE_NO_QUARANTINE)) == 0 &&
+        options->quarantine_bytes == 0 && options->quarantine_blocks == 0 &&
+        setup.queued_span != 0) {
+        setup.fast_sizes = (uint16_t)(setup.queued_span - HEADER_BYTES + 1);
+    }
 
-    picket_wipe(heap, sizeof *heap);
+    picket_wipe(heap, offsetof(picket_heap, queues));
     picket_copy(&heap->setup, &setup, sizeof setup);
     heap->seal = setup_seal(heap);
-    heap->held_byte_cap = options->quarantine_bytes;
     heap->heads = heads_offset(&setup);
     heap->top = setup.first;
     set_end(heap, end);
     picket_pool_reset(heap);
-    write_header(heap, heap->top, 0, STATE_RETIRED | FLAG_LEFT_BUSY, 0);
+    write_header(heap, heap->top, 0, STATE_RETIRED | FLAG_LEFT_BUSY);
     if (IS_WATCHED(heap)) {
         picket_watch_begin(heap);
     }

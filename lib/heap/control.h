@@ -10,16 +10,17 @@
 #include "core/compiler.h"
 #include "picket/heap.h"
 
-typedef uint32_t heap_offset; /* bytes from the control block; a block's is that of its header */
-typedef uint32_t heap_span;   /* bytes of the region, header included; a multiple of GRANULE */
-typedef uint32_t list_index;
+typedef size_t heap_offset;     /* bytes from the control block; a block's is that of its header */
+typedef uint32_t stored_offset; /* the same, as the region keeps it */
+typedef size_t heap_span;       /* bytes of the region, header included; a multiple of GRANULE */
+typedef size_t list_index;
 
 enum { GRANULE = PICKET_HEAP_ALIGNMENT, HEADER_BYTES = 8, BITMAP_WORD_BITS = 32 };
 
 /* A count of blocks above a sum of bytes, so that one addition updates both. */
 typedef uint64_t __attribute__((aligned(4))) tally;
 
-HOT_INLINE tally tally_of(uint32_t bytes) {
+HOT_INLINE tally tally_of(size_t bytes) {
     return (UINT64_C(1) << 32) + bytes;
 }
 
@@ -33,8 +34,10 @@ HOT_INLINE uint32_t tally_bytes(tally sum) {
 
 /* A FIFO of held blocks; both ends are 0 when it is empty. */
 typedef struct held_queue {
-    heap_offset oldest;
-    heap_offset newest;
+    stored_offset oldest;
+    stored_offset newest;
+    uint32_t bytes;
+    stored_offset unchecked; /* has a meaning only while `bytes` is past the window */
 } held_queue;
 
 typedef enum heap_mode {
@@ -42,9 +45,8 @@ typedef enum heap_mode {
     MODE_ADDRESS_ORDER = 2,
     MODE_NO_QUARANTINE = 4,
     MODE_LOCKED = 8,
-    MODE_WATCHED = 16,    /* a sanitizer or Valgrind is told about each block */
-    MODE_SCALED_CAP = 32, /* the quarantine's byte cap follows the region's size */
-    MODE_MAPPED = 64,     /* growth is picket's own, and takes the heap as its context */
+    MODE_WATCHED = 16, /* a sanitizer or Valgrind is told about each block */
+    MODE_MAPPED = 32,  /* growth is picket's own, and takes the heap as its context */
 } heap_mode;
 
 /* Fixed at creation, and covered by the seal. It has no padding. */
@@ -55,43 +57,44 @@ typedef struct heap_setup {
     picket_heap_lock *lock;
     picket_heap_lock *unlock;
     void *context;
-    heap_offset first;
+#if UINTPTR_MAX == UINT32_MAX
+    uint32_t unused[5]; /* one layout at both widths, so that a script replays alike */
+#endif
+    stored_offset first;
     uint32_t held_block_cap;
+    uint32_t held_byte_cap;
+    uint32_t window; /* bytes of a queue that may wait for their recheck */
     uint16_t lists;
     uint16_t queued_span; /* the largest span with a queue of its own */
+    uint16_t fast_sizes;  /* requests below this take the fast paths */
     uint8_t coarseness;   /* how many low bits of a size class are dropped to name its list */
     uint8_t mode;         /* heap_mode bits */
-    uint16_t unused[sizeof(void *) == 8 ? 1 : 3];
 } heap_setup;
 
 struct picket_heap {
     heap_setup setup;
     uint64_t seal;
 
-    /* These two change when the region is extended, so they have a seal of their own. */
-    heap_offset end;
-    uint32_t held_byte_cap;
+    stored_offset end; /* changes when the region is extended, so it has a seal of its own */
     uint32_t extent_seal;
 
-    heap_offset top;
     /* Requested bytes, ever. Their difference is what is live; their sum moves at every change. */
     tally allocated;
     tally freed;
     tally held;
     tally free;
     uint32_t retired_bytes;
-    heap_offset latest;   /* the block freed last */
-    uint16_t next_victim; /* the queue that gives up a block when a cap is reached */
+    stored_offset latest; /* the block freed last */
+    stored_offset top;
+    stored_offset heads;  /* of the lists; derived from the setup, and kept here for speed */
+    uint16_t next_victim; /* the queue that gives up a block when one must go */
     uint16_t bitmap_summary;
-    heap_offset heads;   /* of the lists; derived from the setup, and kept here for speed */
     held_queue queues[]; /* [span / GRANULE]; [0] is for all larger spans */
 };
 
 _Static_assert(sizeof(heap_setup) % sizeof(uint64_t) == 0, "the seal reads whole words");
-_Static_assert(offsetof(heap_setup, unused) + sizeof(((heap_setup *)0)->unused) ==
-                   sizeof(heap_setup),
-               "padding would make the seal unpredictable");
-_Static_assert(sizeof(picket_heap) <= PICKET_HEAP_MIN_REGION / 2 + 8, "small regions must work");
+_Static_assert(sizeof(heap_setup) == 72, "padding would make the seal unpredictable");
+_Static_assert(sizeof(picket_heap) <= PICKET_HEAP_MIN_REGION / 2 + 16, "small regions must work");
 _Static_assert(PICKET_HEAP_MAX_LISTS <= 16 * BITMAP_WORD_BITS, "the summary has 16 bits");
 
 HOT_INLINE bool has_mode(const picket_heap *heap, unsigned modes) {
@@ -104,7 +107,7 @@ HOT_INLINE bool takes_fast_paths(const picket_heap *heap) {
     return !BUILT_FOR_SIZE && LIKELY(!has_mode(heap, MODE_LOCKED | MODE_WATCHED));
 }
 
-HOT_INLINE uint32_t queue_count(const picket_heap *heap) {
+HOT_INLINE size_t queue_count(const picket_heap *heap) {
     return heap->setup.queued_span / GRANULE + 1U;
 }
 

@@ -33,7 +33,7 @@ static void diagnose(const picket_heap *heap, const void *pointer, picket_fault 
         block = right;
         right = picket_next_header(heap, block);
     }
-    const block_header header = load64(heap, block);
+    const block_header header = read_header(heap, block);
     const block_state state = state_of(header);
     if (!header_is_sound(heap, block, header)) {
         const block_header original = picket_original_header(heap, block);
@@ -71,7 +71,7 @@ static picket_status retire_damaged(picket_heap *heap, picket_call call) {
     heap_offset left = 0;
     heap_offset block = heap->setup.first;
     while (left != heap->top) {
-        const block_header header = load64(heap, block);
+        const block_header header = read_header(heap, block);
         picket_fault fault;
         picket_status kind = PICKET_OK;
         if (!header_is_sound(heap, block, header)) {
@@ -79,7 +79,7 @@ static picket_status retire_damaged(picket_heap *heap, picket_call call) {
         } else if (state_of(header) == STATE_FREE || state_of(header) == STATE_HELD) {
             kind = picket_inspect_freed(heap, block, 0, span_of(header), &fault);
             if (kind != PICKET_OK) {
-                write_header(heap, block, span_of(header), STATE_RETIRED, 0);
+                write_header(heap, block, span_of(header), STATE_RETIRED);
             }
         }
         if (kind != PICKET_OK) {
@@ -98,19 +98,17 @@ static uint32_t relist(picket_heap *heap, heap_offset start, heap_offset end) {
     if (start == end) {
         return FLAG_LEFT_BUSY;
     }
-    list_place place;
-    place.list = list_for(heap, end - start);
-    place.next = head_of(heap, place.list);
-    place.prev = read_link(heap, place.next, PREV);
-    list_block(heap, place, start, end - start);
+    const list_index list = list_for(heap, end - start);
+    const heap_offset head = head_of(heap, list);
+    list_block(heap, list, (list_gap){read_link(heap, head, PREV), head}, start, end - start);
     return 0;
 }
 
 static void rebuild(picket_heap *heap) {
     /* A damaged header stays as evidence. If it is the sentinel, a new one goes behind it. */
-    if (!header_is_sound(heap, heap->top, load64(heap, heap->top)) && heap->top < top_limit(heap)) {
+    if (!is_sound(heap, heap->top) && heap->top < top_limit(heap)) {
         heap->top += GRANULE;
-        write_header(heap, heap->top, 0, STATE_RETIRED | FLAG_LEFT_BUSY, 0);
+        write_header(heap, heap->top, 0, STATE_RETIRED | FLAG_LEFT_BUSY);
     }
     const heap_offset latest = heap->latest;
     picket_pool_reset(heap);
@@ -119,28 +117,27 @@ static void rebuild(picket_heap *heap) {
 
     heap_offset run = heap->setup.first; /* where the freed memory before `block` starts */
     for (heap_offset block = run, left = 0; left != heap->top;) {
-        const block_header header = load64(heap, block);
+        const block_header header = read_header(heap, block);
         const block_state state = state_of(header);
         const heap_offset right = picket_next_header(heap, block);
         if (!header_is_sound(heap, block, header)) {
             /* Nothing may ever need to rewrite this header, so a retired granule fences it off. */
             if (run != block) {
                 const uint32_t left_flag = relist(heap, run, block - GRANULE);
-                write_header(heap, block - GRANULE, GRANULE, STATE_RETIRED | left_flag, 0);
+                write_header(heap, block - GRANULE, GRANULE, STATE_RETIRED | left_flag);
                 heap->retired_bytes += GRANULE;
             }
             run = right;
         } else if (state == STATE_FREE ||
-                   (state == STATE_HELD &&
-                    (block != latest || !header_is_sound(heap, right, load64(heap, right))))) {
-            wipe_range(heap, block, GRANULE);
-            store32(heap, right - FOOTER_BYTES, 0);
+                   (state == STATE_HELD && (block != latest || !is_sound(heap, right)))) {
+            wipe_granules(heap, block, GRANULE);
+            store64(heap, right - LINK_BYTES, 0);
         } else {
-            write_left_flag(heap, block, header, relist(heap, run, block));
+            write_left_flag(heap, view_block(heap, block), relist(heap, run, block));
             if (state == STATE_HELD) {
-                enqueue(heap, block, span_of(header));
+                enqueue(heap, queue_for(heap, span_of(header)), view_block(heap, block));
             } else if (state == STATE_RETIRED) {
-                heap->retired_bytes += span_of(header);
+                heap->retired_bytes += (uint32_t)span_of(header);
             }
             run = right;
         }

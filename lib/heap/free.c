@@ -1,28 +1,27 @@
 /* Freeing, and the other calls that only pass a pointer through the gate. */
 #include "heap/live.h"
 
-bool picket_heap_discard(picket_heap *heap, heap_offset block) {
-    const block_header header = load64(heap, block);
-    const heap_span span = span_of(header);
+bool picket_heap_discard(picket_heap *heap, heap_offset at) {
+    const block_view block = view_block(heap, at);
+    const heap_span span = span_of(block.header);
     if (has_mode(heap, MODE_NO_QUARANTINE)) {
-        if (!picket_pool_release(heap, block, span, left_flag_of(header), NEEDS_WIPING)) {
+        if (!picket_pool_release(heap, at, span, left_flag_of(block.header), NEEDS_WIPING)) {
             return false;
         }
+        heap->freed += tally_of(requested_size(block.header));
     } else {
-        if (!quarantine_has_room(heap, span) && !picket_quarantine_make_room(heap, span)) {
+        if (!picket_quarantine_make_room(heap, span)) {
             return false;
         }
-        /* Making room may have freed the left neighbour, and so changed the header. */
-        hold(heap, block, load64(heap, block));
+        hold(heap, queue_for(heap, span), block);
     }
-    heap->freed += tally_of(requested_size(header));
     if (IS_WATCHED(heap)) {
-        picket_watch_free(heap, payload_of(heap, block), requested_size(header));
+        picket_watch_free(heap, payload_of(heap, at), requested_size(block.header));
     }
     return true;
 }
 
-static picket_status free_passed(picket_heap *heap, heap_offset block) {
+static NOINLINE picket_status free_passed(picket_heap *heap, heap_offset block) {
     return picket_heap_discard(heap, block) ? PICKET_OK
                                             : picket_heap_salvage(heap, PICKET_CALL_FREE);
 }
@@ -33,9 +32,9 @@ static NOINLINE picket_status free_checked(picket_heap *heap, void *pointer, con
         return PICKET_OK;
     }
     picket_heap_enter(heap, PICKET_CALL_FREE);
-    const live_block block = pass_gate(heap, pointer);
+    block_view block;
     picket_status status = PICKET_OK;
-    if (block.at == 0) {
+    if (!pass_gate(heap, place_of(heap, pointer), &block)) {
         status = picket_heap_reject(heap, PICKET_CALL_FREE, pointer);
     } else if (size != NULL && *size != requested_size(block.header)) {
         picket_fault fault;
@@ -49,20 +48,40 @@ static NOINLINE picket_status free_checked(picket_heap *heap, void *pointer, con
     return status;
 }
 
-picket_status picket_heap_free(picket_heap *heap, void *block) {
-    if (takes_fast_paths(heap)) {
-        const live_block live = pass_gate(heap, block);
-        if (LIKELY(live.at != 0)) {
-            if (has_mode(heap, MODE_NO_QUARANTINE) ||
-                !quarantine_has_room(heap, span_of(live.header))) {
-                return free_passed(heap, live.at);
-            }
-            heap->freed += tally_of(requested_size(live.header));
-            hold(heap, live.at, live.header);
-            return PICKET_OK;
-        }
+/* These two are apart, so that the common path needs fewer registers. */
+static NOINLINE picket_status free_past_window(picket_heap *heap, heap_offset at, block_key key,
+                                               size_t extent) {
+    const block_view block = {at, key, make_header(extent, STATE_LIVE)};
+    const heap_span span = span_of(block.header);
+    ASSUME(span >= GRANULE && span <= MAX_FAST_SPAN);
+    held_queue *const queue = own_queue(heap, span);
+    if (UNLIKELY(!queues_may_grow(heap) || !recheck_next(heap, queue, span))) {
+        return free_passed(heap, at);
     }
-    return free_checked(heap, block, NULL);
+    hold(heap, queue, block);
+    return PICKET_OK;
+}
+
+static NOINLINE picket_status free_refused(picket_heap *heap, heap_offset at) {
+    return free_checked(heap, pointer_at(heap, at), NULL);
+}
+
+picket_status picket_heap_free(picket_heap *heap, void *block) {
+    const heap_offset at = place_of(heap, block);
+    block_view live;
+    if (!takes_fast_paths(heap) || !pass_gate(heap, at, &live)) {
+        return free_refused(heap, at);
+    }
+    FORGET_MEMORY();
+    const heap_span span = span_of(live.header);
+    if (!is_fast_size(heap, requested_size(live.header))) {
+        return free_passed(heap, at);
+    }
+    if (UNLIKELY(!fits_window(heap, own_queue(heap, span), span))) {
+        return free_past_window(heap, at, live.key, extent_of(live.header));
+    }
+    hold(heap, own_queue(heap, span), live);
+    return PICKET_OK;
 }
 
 picket_status picket_heap_free_sized(picket_heap *heap, void *block, size_t size) {
@@ -74,10 +93,11 @@ size_t picket_heap_block_size(picket_heap *heap, const void *block) {
         return 0;
     }
     picket_heap_enter(heap, PICKET_CALL_SIZE);
-    const live_block live = pass_gate(heap, block);
-    if (live.at == 0) {
+    block_view live;
+    const bool passed = pass_gate(heap, place_of(heap, block), &live);
+    if (!passed) {
         picket_heap_reject(heap, PICKET_CALL_SIZE, block);
     }
     picket_heap_leave(heap, PICKET_CALL_SIZE);
-    return live.at != 0 ? requested_size(live.header) : 0;
+    return passed ? requested_size(live.header) : 0;
 }

@@ -4,13 +4,13 @@
 #include "heap/quarantine.h"
 
 heap_offset picket_next_header(const picket_heap *heap, heap_offset block) {
-    const block_header header = load64(heap, block);
+    const block_header header = read_header(heap, block);
     if (header_is_sound(heap, block, header)) {
         return block + span_of(header);
     }
     while (block < heap->top) {
         block += GRANULE;
-        if (header_is_sound(heap, block, load64(heap, block))) {
+        if (is_sound(heap, block)) {
             break;
         }
     }
@@ -42,7 +42,7 @@ static picket_status blame(const picket_heap *heap, picket_status kind, picket_r
 
 picket_status picket_blame_block(const picket_heap *heap, picket_status kind, picket_rule rule,
                                  heap_offset block, heap_offset at, picket_fault *fault) {
-    return blame(heap, kind, rule, block, load64(heap, block), at, fault);
+    return blame(heap, kind, rule, block, read_header(heap, block), at, fault);
 }
 
 static uint32_t first_changed_byte(uint64_t changed_bits) {
@@ -72,7 +72,7 @@ static COLD uint64_t find_repair(const picket_heap *heap, heap_offset at, uint64
 }
 
 static bool is_right_header(const picket_heap *heap, heap_offset at, uint64_t word) {
-    return header_is_sound(heap, at, word);
+    return header_is_sound(heap, at, decode(key_of(heap, at), word));
 }
 
 static bool is_right_list_link(const picket_heap *heap, heap_offset at, uint64_t word) {
@@ -80,36 +80,37 @@ static bool is_right_list_link(const picket_heap *heap, heap_offset at, uint64_t
     return link_holds(heap, at - side, side, (uint32_t)word ^ link_key(heap, at - side));
 }
 
+/* Here `at` is the block, whose key the link has. */
 static bool is_right_queue_link(const picket_heap *heap, heap_offset at, uint64_t word) {
-    return decode_queue_link(heap, block_of(at), word) < heap->top;
+    return decode_link(key_of(heap, at), word) < heap->top;
 }
 
 block_header picket_original_header(const picket_heap *heap, heap_offset block) {
-    const block_header header = load64(heap, block);
-    const uint64_t repair = find_repair(heap, block, header, HEADER_BYTES, is_right_header);
+    const uint64_t word = load64(heap, block);
+    const uint64_t repair = find_repair(heap, block, word, HEADER_BYTES, is_right_header);
+    const block_header header = decode(key_of(heap, block), word ^ repair);
     if (repair != 0) {
-        return header ^ repair;
+        return header;
     }
+    /* The first four bytes alone decode to the lower half, and the next header tells the rest. */
     const heap_span span = picket_next_header(heap, block) - block;
-    for (uint32_t flags = 0; flags < GRANULE; flags++) {
-        const block_header guess = (uint32_t)header | flags_in_header(span | flags);
-        if (header_is_sound(heap, block, guess)) {
-            return guess;
-        }
-    }
-    return 0;
+    const uint32_t lower = (uint32_t)header;
+    const size_t slack = (span - (lower >> EXTENT_SHIFT)) % GRANULE;
+    const block_header guess = make_header(span - slack, lower % (1U << EXTENT_SHIFT));
+    return (uint32_t)guess == lower && header_is_sound(heap, block, guess) ? guess : 0;
 }
 
 picket_status picket_blame_header(const picket_heap *heap, heap_offset left, heap_offset block,
                                   picket_fault *fault) {
-    const block_header header = load64(heap, block);
-    if (tag_holds(heap, block, header)) {
+    const block_header header = read_header(heap, block);
+    if (tag_holds(header)) {
         return blame(heap, PICKET_CORRUPT, PICKET_RULE_TILING, block, 0, block, fault);
     }
     const block_header original = picket_original_header(heap, block);
-    const heap_offset at = block + (original != 0 ? first_changed_byte(header ^ original) : 0);
+    const uint64_t changed = encode(key_of(heap, block), original) ^ load64(heap, block);
+    const heap_offset at = block + (original != 0 ? first_changed_byte(changed) : 0);
 
-    const block_header left_header = left != 0 ? load64(heap, left) : 0;
+    const block_header left_header = left != 0 ? read_header(heap, left) : 0;
     if (at == block && state_of(left_header) == STATE_LIVE &&
         header_is_sound(heap, left, left_header)) {
         if (slack_of(left_header) == 0) {
@@ -129,15 +130,16 @@ picket_status picket_blame_header(const picket_heap *heap, heap_offset left, hea
 }
 
 static bool canary_byte_holds(const picket_heap *heap, heap_offset block, heap_offset at) {
-    const uint8_t expected = (uint8_t)(canary_of(heap, block) >> at % sizeof(uint64_t) * 8);
+    const uint8_t expected = (uint8_t)(canary_of(key_of(heap, block)) >> at % sizeof(uint64_t) * 8);
     return load8(heap, at) == expected;
 }
 
 picket_status picket_inspect_canary(const picket_heap *heap, heap_offset block,
                                     picket_fault *fault) {
-    const block_header header = load64(heap, block);
+    const block_view view = view_block(heap, block);
+    const block_header header = view.header;
     /* Whole words take in some payload, which on a shared heap another thread may be writing. */
-    if (!has_mode(heap, MODE_LOCKED) && canary_holds(heap, block, header)) {
+    if (!has_mode(heap, MODE_LOCKED) && canary_holds(heap, view)) {
         return PICKET_OK;
     }
     const heap_offset end = block + span_of(header);
@@ -153,8 +155,7 @@ static bool is_node(const picket_heap *heap, heap_offset node) {
     if (is_head(heap, node)) {
         return node >= heap->heads && node % LINK_BYTES == 0;
     }
-    return is_block_place(heap, block_of(node)) &&
-           header_is_sound(heap, block_of(node), load64(heap, block_of(node)));
+    return is_block_place(heap, block_of(node)) && is_sound(heap, block_of(node));
 }
 
 /* The first damaged byte of one list link, or 0. When two links disagree, only the one that can be
@@ -170,39 +171,43 @@ static heap_offset list_link_damage(const picket_heap *heap, heap_offset node, l
     return repair != 0 || !is_node(heap, to) ? at + first_changed_byte(repair) : 0;
 }
 
-static heap_offset link_damage(const picket_heap *heap, heap_offset block, block_state state) {
-    const heap_offset node = node_of(block);
-    if (state == STATE_FREE) {
-        const heap_offset at = list_link_damage(heap, node, NEXT);
-        return at != 0 ? at : list_link_damage(heap, node, PREV);
-    }
-    if (LIKELY(read_queue_link(heap, block) < heap->top)) {
-        return 0;
-    }
-    return node + first_changed_byte(
-                      find_repair(heap, node, load64(heap, node), LINK_BYTES, is_right_queue_link));
+static heap_offset queue_link_damage(const picket_heap *heap, heap_offset block, heap_span span) {
+    const heap_offset at = queue_link_of(block, span);
+    const uint64_t word = load64(heap, at);
+    return LIKELY(is_right_queue_link(heap, block, word))
+               ? 0
+               : at + first_changed_byte(
+                          find_repair(heap, block, word, LINK_BYTES, is_right_queue_link));
 }
 
-picket_status picket_inspect_freed(const picket_heap *heap, heap_offset block, uint32_t from,
-                                   uint32_t to, picket_fault *fault) {
-    const block_header header = load64(heap, block);
+picket_status picket_inspect_freed(const picket_heap *heap, heap_offset block, size_t from,
+                                   size_t to, picket_fault *fault) {
+    const block_header header = read_header(heap, block);
     const heap_span span = span_of(header);
-    const bool has_footer = state_of(header) == STATE_FREE && to == span && span != GRANULE;
+    const bool is_held = state_of(header) == STATE_HELD;
+    const bool reaches_end = to == span;
     picket_rule rule = PICKET_RULE_LINK;
     heap_offset at = 0;
     if (from == 0) {
-        at = link_damage(heap, block, state_of(header));
-        from = GRANULE;
+        from = is_held ? HEADER_BYTES : GRANULE;
+        at = is_held ? 0 : list_link_damage(heap, node_of(block), NEXT);
+        at = is_held || at != 0 ? at : list_link_damage(heap, node_of(block), PREV);
     }
-    const uint32_t length = to - from - (has_footer ? FOOTER_BYTES : 0);
-    if (at == 0 && !has_mode(heap, MODE_NO_WIPE) && !range_is_wiped(heap, block + from, length)) {
+    if (reaches_end) {
+        to -= is_held ? LINK_BYTES : FOOTER_BYTES;
+    }
+    if (at == 0 && from < to && !has_mode(heap, MODE_NO_WIPE) &&
+        !range_is_wiped(heap, block + from, to - from)) {
         rule = PICKET_RULE_WIPED;
-        at = first_unwiped(heap, block + from, length);
+        at = first_unwiped(heap, block + from, to - from);
     }
-    if (at == 0 && has_footer && !footer_holds(heap, block, span)) {
-        rule = PICKET_RULE_FOOTER;
-        at = block + span - FOOTER_BYTES;
-        at += first_changed_byte(load32(heap, at) ^ footer_for(heap, span));
+    if (at == 0 && reaches_end) {
+        if (is_held) {
+            at = queue_link_damage(heap, block, span);
+        } else if (!footer_holds(heap, block, span)) {
+            rule = PICKET_RULE_FOOTER;
+            at = block + to + first_changed_byte(load32(heap, block + to) ^ footer_for(heap, span));
+        }
     }
     return at == 0 ? PICKET_OK
                    : picket_blame_block(heap, PICKET_WRITE_AFTER_FREE, rule, block, at, fault);

@@ -8,24 +8,27 @@
 #include "heap/block.h"
 
 HOT_INLINE bool is_block_place(const picket_heap *heap, uintptr_t at) {
-    return at % GRANULE == HEADER_BYTES && at - heap->setup.first < heap->top - heap->setup.first;
+    return at % GRANULE == HEADER_BYTES && at >= heap->setup.first && at < heap->top;
 }
 
 /* Whether the fields describe a block that can stand here, the sentinel included. */
 HOT_INLINE bool fields_fit(const picket_heap *heap, heap_offset block, block_header header) {
     const block_state state = state_of(header);
-    const heap_span span = span_of(header);
     if (block == heap->top) {
-        return span == 0 && state == STATE_RETIRED;
+        return header >> EXTENT_SHIFT == 0 && state == STATE_RETIRED;
     }
-    const uint32_t known_states =
-        1U << STATE_FREE | 1U << STATE_LIVE | 1U << STATE_HELD | 1U << STATE_RETIRED;
-    return (known_states >> state & 1) != 0 && span <= heap->top - block &&
-           span >= HEADER_BYTES + slack_of(header);
+    const bool is_known =
+        state == STATE_FREE || state == STATE_LIVE || state == STATE_HELD || state == STATE_RETIRED;
+    return is_known && header >= make_header(HEADER_BYTES, 0) &&
+           header_is(heap, block, header, state);
 }
 
 HOT_INLINE bool header_is_sound(const picket_heap *heap, heap_offset block, block_header header) {
-    return tag_holds(heap, block, header) && fields_fit(heap, block, header);
+    return tag_holds(header) && fields_fit(heap, block, header);
+}
+
+HOT_INLINE bool is_sound(const picket_heap *heap, heap_offset block) {
+    return header_is_sound(heap, block, read_header(heap, block));
 }
 
 /* The next header after the one at `block`; past a damaged one, the next that is sound. */
@@ -54,7 +57,7 @@ HIDDEN picket_status picket_inspect_canary(const picket_heap *heap, heap_offset 
 
 /* Checks a free or held block between the offsets `from` and `to` within it, which are multiples
  * of GRANULE: its links, its wiped bytes and its footer. */
-HIDDEN picket_status picket_inspect_freed(const picket_heap *heap, heap_offset block, uint32_t from,
-                                          uint32_t to, picket_fault *fault);
+HIDDEN picket_status picket_inspect_freed(const picket_heap *heap, heap_offset block, size_t from,
+                                          size_t to, picket_fault *fault);
 
 #endif

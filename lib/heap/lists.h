@@ -14,12 +14,12 @@ enum {
     FIRST_FIT_MAX_LISTS = 3,
 };
 
-#define NO_LIST UINT32_MAX
+#define NO_LIST SIZE_MAX
 
-HOT_INLINE uint32_t size_class(heap_span span) {
-    const uint32_t granules = span / GRANULE;
+HOT_INLINE size_t size_class(heap_span span) {
+    const uint32_t granules = (uint32_t)span / GRANULE;
     const uint32_t doublings =
-        31 - CLASS_STEP_BITS - (uint32_t)__builtin_clz(granules | 1U << CLASS_STEP_BITS);
+        (31 ^ (uint32_t)__builtin_clz(granules | 1U << CLASS_STEP_BITS)) - CLASS_STEP_BITS;
     return (doublings << CLASS_STEP_BITS) + (granules >> doublings);
 }
 
@@ -46,12 +46,12 @@ HOT_INLINE bool is_head(const picket_heap *heap, heap_offset node) {
 }
 
 /* The bitmap's words lie just before the heads, last word first. */
-HOT_INLINE raw_u32 *bitmap_word(const picket_heap *heap, uint32_t word) {
+HOT_INLINE raw_u32 *bitmap_word(const picket_heap *heap, size_t word) {
     return (raw_u32 *)address_of(heap, heap->heads) - 1 - word;
 }
 
 HOT_INLINE uint32_t link_key(const picket_heap *heap, heap_offset node) {
-    return ((uint32_t)heap->setup.key | 1) ^ node;
+    return (uint32_t)(heap->setup.key ^ node);
 }
 
 HOT_INLINE heap_offset read_link(const picket_heap *heap, heap_offset node, link_side side) {
@@ -59,23 +59,19 @@ HOT_INLINE heap_offset read_link(const picket_heap *heap, heap_offset node, link
 }
 
 HOT_INLINE void write_link(picket_heap *heap, heap_offset node, link_side side, heap_offset to) {
-    store32(heap, node + side, to ^ link_key(heap, node));
-}
-
-HOT_INLINE bool node_in_bounds(const picket_heap *heap, heap_offset node) {
-    return node % LINK_BYTES == 0 && node < heap->top;
+    store32(heap, node + side, (uint32_t)to ^ link_key(heap, node));
 }
 
 /* Whether `to` can be the neighbour of `node` on that side: in bounds, and linking back. */
 HOT_INLINE bool link_holds(const picket_heap *heap, heap_offset node, link_side side,
                            heap_offset to) {
-    return node_in_bounds(heap, to) && read_link(heap, to, side == NEXT ? PREV : NEXT) == node;
+    return to < heap->top && read_link(heap, to, side == NEXT ? PREV : NEXT) == node;
 }
 
 /* One checked step along a list. Returns 0 on damage. */
 HOT_INLINE heap_offset next_node(const picket_heap *heap, heap_offset node) {
     const heap_offset next = read_link(heap, node, NEXT);
-    return link_holds(heap, node, NEXT, next) ? next : 0;
+    return LIKELY(link_holds(heap, node, NEXT, next)) ? next : 0;
 }
 
 HOT_INLINE void make_ring_of_one(picket_heap *heap, heap_offset node) {
@@ -85,10 +81,7 @@ HOT_INLINE void make_ring_of_one(picket_heap *heap, heap_offset node) {
 
 /* The first list from `list` on that has blocks, or NO_LIST. */
 HOT_INLINE list_index first_filled_list(const picket_heap *heap, list_index list) {
-    if (list >= heap->setup.lists) {
-        return NO_LIST;
-    }
-    uint32_t word = list / BITMAP_WORD_BITS;
+    size_t word = list / BITMAP_WORD_BITS;
     uint32_t bits = *bitmap_word(heap, word) & UINT32_MAX << list % BITMAP_WORD_BITS;
     if (bits == 0) {
         const uint32_t later_words = heap->bitmap_summary & ~1U << word;
@@ -101,63 +94,70 @@ HOT_INLINE list_index first_filled_list(const picket_heap *heap, list_index list
     return word * BITMAP_WORD_BITS + (uint32_t)__builtin_ctz(bits);
 }
 
-/* Takes a free block off its list. Returns false, with nothing changed, on damage. */
-HOT_INLINE bool unlist_block(picket_heap *heap, heap_offset block, heap_span span) {
+/* Two nodes that a free block lies between, or is about to. */
+typedef struct list_gap {
+    heap_offset prev;
+    heap_offset next; /* 0 on damage */
+} list_gap;
+
+HOT_INLINE list_gap gap_around(const picket_heap *heap, heap_offset block) {
     const heap_offset node = node_of(block);
-    const heap_offset next = read_link(heap, node, NEXT);
     const heap_offset prev = read_link(heap, node, PREV);
-    if (UNLIKELY(!link_holds(heap, node, NEXT, next) || !link_holds(heap, node, PREV, prev))) {
+    return (list_gap){prev, LIKELY(link_holds(heap, node, PREV, prev)) ? next_node(heap, node) : 0};
+}
+
+/* Takes a free block off its list. Returns false on damage. */
+HOT_INLINE bool unlist_block(picket_heap *heap, heap_offset block, heap_span span) {
+    const list_gap gap = gap_around(heap, block);
+    const heap_offset prev = gap.prev;
+    const heap_offset next = gap.next;
+    if (UNLIKELY(next == 0)) {
         return false;
     }
     write_link(heap, prev, NEXT, next);
     write_link(heap, next, PREV, prev);
-    /* If the caller meets damage later, links left behind here would look like more of it. */
-    make_ring_of_one(heap, node);
-
-    const list_index list = list_for(heap, span);
-    const uint32_t word = list / BITMAP_WORD_BITS;
-    const uint32_t emptied = (uint32_t)(next == prev) << list % BITMAP_WORD_BITS;
-    const uint32_t bits = *bitmap_word(heap, word) & ~emptied;
-    *bitmap_word(heap, word) = bits;
-    heap->bitmap_summary &= (uint16_t) ~((uint32_t)(bits == 0) << word);
     heap->free -= tally_of(span);
+    if (next == prev) {
+        const list_index list = (next - heap->heads) / LINK_BYTES;
+        if (UNLIKELY(list >= heap->setup.lists)) {
+            return false;
+        }
+        const size_t word = list / BITMAP_WORD_BITS;
+        const uint32_t bits = *bitmap_word(heap, word) & ~(1U << list % BITMAP_WORD_BITS);
+        *bitmap_word(heap, word) = bits;
+        heap->bitmap_summary &= (uint16_t) ~((uint32_t)(bits == 0) << word);
+    }
     return true;
 }
 
-/* A verified gap in a list. Finding it is apart from filling it, since only finding can fail. */
-typedef struct list_place {
-    list_index list;
-    heap_offset prev;
-    heap_offset next; /* 0 on damage */
-} list_place;
-
-HOT_INLINE list_place find_place(const picket_heap *heap, heap_offset block, heap_span span) {
-    list_place place;
-    place.list = list_for(heap, span);
-    place.prev = head_of(heap, place.list);
-    place.next = next_node(heap, place.prev);
+/* Finding a gap is apart from filling it, since only finding can fail. */
+HOT_INLINE list_gap find_gap(const picket_heap *heap, list_index list, heap_offset block) {
+    list_gap gap = {head_of(heap, list), next_node(heap, head_of(heap, list))};
     if (UNLIKELY(has_mode(heap, MODE_ADDRESS_ORDER))) {
-        while (!is_head(heap, place.next) && place.next < block) {
-            place.prev = place.next;
-            place.next = next_node(heap, place.prev);
+        while (!is_head(heap, gap.next) && gap.next < block) {
+            gap = (list_gap){gap.next, next_node(heap, gap.next)};
         }
     }
-    return place;
+    return gap;
 }
 
 /* Writes a free block's header, footer and links. Its left neighbour is busy, as it must be. */
-HOT_INLINE void list_block(picket_heap *heap, list_place place, heap_offset block, heap_span span) {
+HOT_INLINE void fill_gap(picket_heap *heap, list_gap gap, heap_offset block, heap_span span) {
     const heap_offset node = node_of(block);
-    write_header(heap, block, span, STATE_FREE | FLAG_LEFT_BUSY, 0);
+    write_header(heap, block, span, STATE_FREE | FLAG_LEFT_BUSY);
     /* In the smallest block, the second link then replaces this. */
     store32(heap, block + span - FOOTER_BYTES, footer_for(heap, span));
-    write_link(heap, node, NEXT, place.next);
-    write_link(heap, node, PREV, place.prev);
-    write_link(heap, place.prev, NEXT, node);
-    write_link(heap, place.next, PREV, node);
+    write_link(heap, node, NEXT, gap.next);
+    write_link(heap, node, PREV, gap.prev);
+    write_link(heap, gap.prev, NEXT, node);
+    write_link(heap, gap.next, PREV, node);
+}
 
-    const uint32_t word = place.list / BITMAP_WORD_BITS;
-    *bitmap_word(heap, word) |= 1U << place.list % BITMAP_WORD_BITS;
+HOT_INLINE void list_block(picket_heap *heap, list_index list, list_gap gap, heap_offset block,
+                           heap_span span) {
+    fill_gap(heap, gap, block, span);
+    const size_t word = list / BITMAP_WORD_BITS;
+    *bitmap_word(heap, word) |= 1U << list % BITMAP_WORD_BITS;
     heap->bitmap_summary |= (uint16_t)(1U << word);
     heap->free += tally_of(span);
 }

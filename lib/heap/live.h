@@ -3,52 +3,42 @@
 #define PICKET_HEAP_LIVE_H
 
 #include "heap/fault.h"
+#include "heap/fit.h"
 #include "heap/inspect.h"
-#include "heap/pool.h"
 #include "heap/quarantine.h"
 
-typedef struct live_block {
-    heap_offset at; /* 0 if the pointer did not pass */
-    block_header header;
-} live_block;
-
-/* The one gate from a caller's pointer to trusted metadata. It reads only inside the heap. */
-HOT_INLINE live_block pass_gate(const picket_heap *heap, const void *pointer) {
-    const live_block refused = {0, 0};
-    const uintptr_t at = (uintptr_t)pointer - (uintptr_t)heap - HEADER_BYTES;
-    if (UNLIKELY(!is_block_place(heap, at))) {
-        return refused;
-    }
-    const live_block block = {(heap_offset)at, load64(heap, (heap_offset)at)};
-    if (UNLIKELY(!header_is(heap, block.at, block.header, STATE_LIVE))) {
-        return refused;
-    }
-    const heap_offset right = block.at + span_of(block.header);
-    if (UNLIKELY(!canary_holds(heap, block.at, block.header) ||
-                 !tag_holds(heap, right, load64(heap, right)))) {
-        return refused;
-    }
-    return block;
+/* Where the header of the caller's pointer would be. It may be any value. */
+HOT_INLINE heap_offset place_of(const picket_heap *heap, const void *pointer) {
+    heap_offset at = (uintptr_t)pointer - (uintptr_t)heap - HEADER_BYTES;
+    OPAQUE(at);
+    return at;
 }
 
-typedef enum block_contents { CONTENTS_NEW, CONTENTS_KEPT } block_contents;
+HOT_INLINE void *pointer_at(const picket_heap *heap, heap_offset place) {
+    return (void *)((uintptr_t)heap + place + HEADER_BYTES);
+}
 
-/* Gives a block its canary and live header, and counts it. Returns its payload. */
-HOT_INLINE void *make_live(picket_heap *heap, heap_offset block, uint32_t size, uint32_t left_flag,
-                           block_contents contents) {
-    const heap_span span = span_for(size);
-    const uint32_t slack = span - HEADER_BYTES - size;
-    const uint64_t canary = canary_of(heap, block);
-    for (uint32_t half = 0; half < GRANULE; half += sizeof canary) {
-        const heap_offset at = block + span - GRANULE + half;
-        const uint64_t mask = canary_mask(slack, half);
-        const uint64_t payload = contents == CONTENTS_KEPT ? load64(heap, at) & ~mask : 0;
-        store64(heap, at, payload | (canary & mask));
+/* The one gate from such a place to trusted metadata. It reads only inside the heap. */
+HOT_INLINE bool pass_gate(const picket_heap *heap, heap_offset at, block_view *block) {
+    if (UNLIKELY((at + HEADER_BYTES) % GRANULE != 0 || at >= heap->top)) {
+        return false;
     }
-    /* After the canary, since the smallest block's first half is its header. */
-    write_header(heap, block, span, STATE_LIVE | left_flag, slack);
-    heap->allocated += tally_of(size);
-    return payload_of(heap, block);
+    *block = view_block(heap, at);
+    if (UNLIKELY(!header_is(heap, at, block->header, STATE_LIVE))) {
+        return false;
+    }
+    FORGET_MEMORY();
+    return LIKELY(tag_holds(read_header(heap, at + span_of(block->header)))) &&
+           LIKELY(canary_holds(heap, *block));
+}
+
+/* The fast paths need no lock, no sanitizer, no cap but the window, and no call to wipe. */
+HOT_INLINE bool is_fast_size(const picket_heap *heap, size_t size) {
+    if (BUILT_FOR_SIZE || UNLIKELY(size >= heap->setup.fast_sizes)) {
+        return false;
+    }
+    ASSUME(size <= MAX_FAST_SPAN - HEADER_BYTES);
+    return true;
 }
 
 /* What a request that found no room tries, in turn. The block just freed is its last resort. */
@@ -69,6 +59,6 @@ HIDDEN bool picket_heap_relieve(picket_heap *heap, relief step, heap_span span,
 HIDDEN bool picket_heap_discard(picket_heap *heap, heap_offset block);
 
 /* Allocates without relief. Returns the block's offset, FOUND_NOTHING or FOUND_DAMAGE. */
-HIDDEN heap_offset picket_heap_try_alloc(picket_heap *heap, uint32_t size, search_depth depth);
+HIDDEN heap_offset picket_heap_try_alloc(picket_heap *heap, size_t size, search_depth depth);
 
 #endif

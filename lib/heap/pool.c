@@ -3,7 +3,7 @@
 #include "heap/lists.h"
 
 void picket_pool_reset(picket_heap *heap) {
-    picket_wipe(heap->queues, heap->heads - sizeof *heap);
+    picket_wipe(heap->queues, heap->heads - offsetof(picket_heap, queues));
     for (list_index list = 0; list < heap->setup.lists; list++) {
         make_ring_of_one(heap, head_of(heap, list));
     }
@@ -12,16 +12,12 @@ void picket_pool_reset(picket_heap *heap) {
     heap->held = 0;
 }
 
-heap_offset picket_pool_tail(const picket_heap *heap) {
-    const block_header sentinel = load64(heap, heap->top);
-    if (UNLIKELY(!tag_holds(heap, heap->top, sentinel))) {
-        return FOUND_DAMAGE;
+/* After damage: the links that an unlisted block still has would look like more of it. */
+static COLD bool abandon(picket_heap *heap, heap_offset block, heap_span span) {
+    if (span != 0) {
+        make_ring_of_one(heap, node_of(block));
     }
-    if (left_flag_of(sentinel) != 0) {
-        return heap->top;
-    }
-    const heap_span span = free_span_before(heap, heap->top);
-    return span != 0 ? heap->top - span : FOUND_DAMAGE;
+    return false;
 }
 
 /* Clears a header and its links once they are inside another block. Stale ones would verify. */
@@ -40,122 +36,112 @@ HOT_INLINE bool still_wiped(const picket_heap *heap, heap_offset block, heap_spa
     if (has_mode(heap, MODE_NO_WIPE) || span == GRANULE) {
         return true;
     }
-    const uint32_t end = reach < span ? reach : span - FOOTER_BYTES;
-    return range_is_wiped(heap, block + GRANULE, end - GRANULE);
+    if (reach < span) {
+        return granules_are_wiped(heap, block + GRANULE, reach - GRANULE);
+    }
+    const heap_offset last = block + span - GRANULE;
+    return (load64(heap, last) | load32(heap, last + sizeof(uint64_t))) == 0 &&
+           granules_are_wiped(heap, block + GRANULE, span - (heap_span)2 * GRANULE);
 }
 
-static bool move_top(picket_heap *heap, heap_offset top) {
-    if (UNLIKELY(!tag_holds(heap, heap->top, load64(heap, heap->top)))) {
+/* Spans with the same leading bits have the same size class. */
+HOT_INLINE bool remainder_keeps_class(heap_span whole, heap_span span) {
+    return (whole ^ (whole - span)) <= whole >> (CLASS_STEP_BITS + 1);
+}
+
+/* Lists what is left of a free block once its first `span` bytes are taken. */
+HOT_INLINE bool split(picket_heap *heap, heap_offset block, heap_span whole, heap_span span) {
+    if (remainder_keeps_class(whole, span)) {
+        const list_gap gap = gap_around(heap, block);
+        if (LIKELY(gap.next != 0)) {
+            fill_gap(heap, gap, block + span, whole - span);
+            heap->free -= span;
+        }
+        return gap.next != 0;
+    }
+    if (UNLIKELY(!unlist_block(heap, block, whole))) {
         return false;
     }
-    store64(heap, heap->top, 0);
-    write_header(heap, top, 0, STATE_RETIRED | FLAG_LEFT_BUSY, 0);
-    heap->top = top;
+    const list_index list = list_for(heap, whole - span);
+    const list_gap gap = find_gap(heap, list, block + span);
+    if (UNLIKELY(gap.next == 0)) {
+        return abandon(heap, block, whole);
+    }
+    list_block(heap, list, gap, block + span, whole - span);
     return true;
 }
 
-HOT_INLINE bool take(picket_heap *heap, heap_offset block, heap_span span) {
-    if (block == heap->top) {
-        return move_top(heap, block + span);
-    }
-    const block_header header = load64(heap, block);
-    const heap_span whole = span_of(header);
-    /* The remainder's header and links will cover one more granule. */
-    if (UNLIKELY(!header_is(heap, block, header, STATE_FREE) || !footer_holds(heap, block, whole) ||
-                 !still_wiped(heap, block, whole, span + GRANULE) ||
+/* Takes all of a free block, and what it lacks of `span` from the untouched end. */
+HOT_INLINE bool take_whole(picket_heap *heap, heap_offset block, heap_span whole, heap_span span) {
+    const block_view right = view_block(heap, block + whole);
+    if (UNLIKELY(!tag_holds(right.header) || (span > whole && right.at != heap->top) ||
                  !unlist_block(heap, block, whole))) {
         return false;
     }
-    if (span < whole) {
-        const list_place place = find_place(heap, block + span, whole - span);
-        if (UNLIKELY(place.next == 0)) {
-            return false;
-        }
-        list_block(heap, place, block + span, whole - span);
+    if (span == whole) {
+        write_left_flag(heap, right, FLAG_LEFT_BUSY);
     } else {
-        const heap_offset right = block + whole;
-        const block_header right_header = load64(heap, right);
-        if (UNLIKELY(!tag_holds(heap, right, right_header) ||
-                     (span > whole && (right != heap->top || !move_top(heap, block + span))))) {
-            return false;
-        }
-        if (span == whole) {
-            write_left_flag(heap, right, right_header, FLAG_LEFT_BUSY);
-        }
-        scrub_footer(heap, right);
+        move_top(heap, block + span);
     }
-    scrub_start(heap, block);
+    scrub_footer(heap, right.at);
+    return true;
+}
+
+HOT_INLINE bool take(picket_heap *heap, block_view block, heap_span span) {
+    if (block.at == heap->top && tag_holds(block.header)) {
+        move_top(heap, block.at + span);
+        return true;
+    }
+    const heap_span whole = span_of(block.header);
+    /* The remainder's header and links will cover one more granule. */
+    if (UNLIKELY(!header_is(heap, block.at, block.header, STATE_FREE) ||
+                 !footer_holds(heap, block.at, whole) ||
+                 !still_wiped(heap, block.at, whole, span + GRANULE) ||
+                 !(span < whole ? split(heap, block.at, whole, span)
+                                : take_whole(heap, block.at, whole, span)))) {
+        return false;
+    }
+    scrub_start(heap, block.at);
     return true;
 }
 
 bool picket_pool_take(picket_heap *heap, heap_offset block, heap_span span) {
-    return take(heap, block, span);
+    return take(heap, view_block(heap, block), span);
+}
+
+heap_offset picket_pool_alloc_at(picket_heap *heap, heap_offset at, size_t size) {
+    const block_view block = view_block(heap, at);
+    if (UNLIKELY(!take(heap, block, span_for(size)))) {
+        return FOUND_DAMAGE;
+    }
+    make_live(heap, block, size, CONTENTS_NEW);
+    return at;
 }
 
 bool picket_pool_take_after(picket_heap *heap, heap_offset block, heap_span lead, heap_span span) {
     if (!picket_pool_take(heap, block, lead + span)) {
         return false;
     }
-    write_header(heap, block + lead, span, STATE_RETIRED | FLAG_LEFT_BUSY, 0);
+    write_header(heap, block + lead, span, STATE_RETIRED | FLAG_LEFT_BUSY);
     if (lead == 0) {
         return true;
     }
-    write_header(heap, block, lead, STATE_RETIRED | FLAG_LEFT_BUSY, 0);
+    write_header(heap, block, lead, STATE_RETIRED | FLAG_LEFT_BUSY);
     return picket_pool_release(heap, block, lead, FLAG_LEFT_BUSY, NEEDS_WIPING);
-}
-
-/* The first block of a list with `span` bytes. A quick search tries only the first. */
-HOT_INLINE heap_offset first_fit(const picket_heap *heap, list_index list, heap_span span,
-                                 search_depth depth) {
-    heap_offset node = head_of(heap, list);
-    do {
-        node = next_node(heap, node);
-        if (is_head(heap, node)) {
-            return node == 0 ? FOUND_DAMAGE : FOUND_NOTHING;
-        }
-        if (span_of(load64(heap, block_of(node))) >= span) {
-            return block_of(node);
-        }
-    } while (depth == SEARCH_THOROUGH || heap->setup.lists <= FIRST_FIT_MAX_LISTS);
-    return FOUND_NOTHING;
-}
-
-HOT_INLINE heap_offset find_room(const picket_heap *heap, heap_span span, search_depth depth) {
-    /* Only the request's own list can have blocks that are too small, so this goes round twice
-     * at most. */
-    list_index list = first_filled_list(heap, list_for(heap, span));
-    for (; list != NO_LIST; list = first_filled_list(heap, list + 1)) {
-        const heap_offset block = first_fit(heap, list, span, depth);
-        if (block != FOUND_NOTHING) {
-            return block;
-        }
-    }
-    const heap_offset tail = picket_pool_tail(heap);
-    return tail == FOUND_DAMAGE || span <= top_limit(heap) - tail ? tail : FOUND_NOTHING;
-}
-
-heap_offset picket_pool_find(const picket_heap *heap, heap_span span, search_depth depth) {
-    return find_room(heap, span, depth);
-}
-
-heap_offset picket_pool_claim(picket_heap *heap, heap_span span, search_depth depth) {
-    const heap_offset block = find_room(heap, span, depth);
-    return block <= FOUND_DAMAGE || take(heap, block, span) ? block : FOUND_DAMAGE;
 }
 
 bool picket_pool_release(picket_heap *heap, heap_offset block, heap_span span, uint32_t left_flag,
                          release_contents contents) {
-    const heap_offset right = block + span;
-    const block_header right_header = load64(heap, right);
-    if (UNLIKELY(!tag_holds(heap, right, right_header))) {
+    const block_view right = view_block(heap, block + span);
+    if (UNLIKELY(!tag_holds(right.header))) {
         return false;
     }
     heap_span right_span = 0;
-    if (state_of(right_header) == STATE_FREE) {
-        right_span = span_of(right_header);
-        if (UNLIKELY(right_span - 1 >= heap->top - right ||
-                     !footer_holds(heap, right, right_span) ||
-                     !unlist_block(heap, right, right_span))) {
+    if (state_of(right.header) == STATE_FREE) {
+        right_span = span_of(right.header);
+        if (UNLIKELY(right_span - 1 >= heap->top - right.at ||
+                     !footer_holds(heap, right.at, right_span) ||
+                     !unlist_block(heap, right.at, right_span))) {
             return false;
         }
     }
@@ -163,29 +149,32 @@ bool picket_pool_release(picket_heap *heap, heap_offset block, heap_span span, u
     if (left_flag == 0) {
         left_span = free_span_before(heap, block);
         if (UNLIKELY(left_span == 0 || !unlist_block(heap, block - left_span, left_span))) {
-            return false;
+            return abandon(heap, right.at, right_span);
         }
     }
     const heap_offset merged = block - left_span;
     const heap_span merged_span = left_span + span + right_span;
-    const list_place place = find_place(heap, merged, merged_span);
-    if (UNLIKELY(place.next == 0)) {
-        return false;
+    const list_index list = list_for(heap, merged_span);
+    const list_gap gap = find_gap(heap, list, merged);
+    if (UNLIKELY(gap.next == 0)) {
+        abandon(heap, merged, left_span);
+        return abandon(heap, right.at, right_span);
     }
 
     /* All is verified, and nothing below can fail. */
+    store64(heap, right.at - LINK_BYTES, 0); /* a held block's link */
     if (contents == NEEDS_WIPING && !has_mode(heap, MODE_NO_WIPE)) {
-        wipe_range(heap, block, span);
+        wipe_granules(heap, block, span);
     }
     if (left_span != 0) {
         scrub_footer(heap, block);
         scrub_start(heap, block);
     }
     if (right_span != 0) {
-        scrub_start(heap, right);
+        scrub_start(heap, right.at);
     } else {
-        write_left_flag(heap, right, right_header, 0);
+        write_left_flag(heap, right, 0);
     }
-    list_block(heap, place, merged, merged_span);
+    list_block(heap, list, gap, merged, merged_span);
     return true;
 }

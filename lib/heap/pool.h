@@ -1,4 +1,4 @@
-/* Free memory as a whole: the listed blocks and the untouched end. Fits, splits and merges.
+/* Free memory as a whole: the listed blocks and the untouched end. Splits and merges.
  *
  * A function here that meets damage returns at once, and reports nothing. It leaves the headers
  * true, but maybe not the lists: the caller must then call picket_heap_salvage. */
@@ -14,18 +14,21 @@ enum {
     FOUND_REPORTED = 2, /* damage that needs no more salvage; only realloc has this */
 };
 
-typedef enum search_depth { SEARCH_QUICK, SEARCH_THOROUGH } search_depth;
-
 /* Empties the lists and the queues. */
 HIDDEN void picket_pool_reset(picket_heap *heap);
 
-/* Where the free memory at the region's end starts, or FOUND_DAMAGE. */
-HIDDEN heap_offset picket_pool_tail(const picket_heap *heap);
-
 /* The bytes that can be taken at a verified header: 0 unless it is free or the sentinel. */
-static inline heap_span room_at(const picket_heap *heap, heap_offset block, block_header header) {
+static inline heap_span room_at(const picket_heap *heap, heap_offset block) {
+    const block_header header = read_header(heap, block);
     const heap_span span = state_of(header) == STATE_FREE ? span_of(header) : 0;
     return block + span == heap->top ? top_limit(heap) - block : span;
+}
+
+/* The sentinel must have been verified. */
+HOT_INLINE void move_top(picket_heap *heap, heap_offset top) {
+    store64(heap, heap->top, 0);
+    heap->top = (stored_offset)top;
+    write_header(heap, top, 0, STATE_RETIRED | FLAG_LEFT_BUSY);
 }
 
 /* Takes `span` bytes from the start of the room at `block`. The caller gives them a header. */
@@ -36,11 +39,8 @@ HIDDEN bool picket_pool_take(picket_heap *heap, heap_offset block, heap_span spa
 HIDDEN bool picket_pool_take_after(picket_heap *heap, heap_offset block, heap_span lead,
                                    heap_span span);
 
-/* Where there is room for `span` bytes. */
-HIDDEN heap_offset picket_pool_find(const picket_heap *heap, heap_span span, search_depth depth);
-
-/* Finds room for `span` bytes and takes it. Its left neighbour is busy. */
-HIDDEN heap_offset picket_pool_claim(picket_heap *heap, heap_span span, search_depth depth);
+/* Makes a live block at the start of the room at `at`. Returns `at`, or FOUND_DAMAGE. */
+HIDDEN heap_offset picket_pool_alloc_at(picket_heap *heap, heap_offset at, size_t size);
 
 typedef enum release_contents { ALREADY_WIPED, NEEDS_WIPING } release_contents;
 

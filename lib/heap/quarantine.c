@@ -2,33 +2,67 @@
 
 #include "heap/pool.h"
 
-static bool release_oldest(picket_heap *heap, held_queue *queue) {
-    const heap_offset block = queue->oldest;
-    const block_header header = dequeue(heap, queue);
-    if (queue->oldest == 0) {
-        queue->newest = 0;
+enum {
+    MIN_BATCH = 4,
+    MAX_BATCH = 32,
+    REQUEST_BYTES_PER_RELEASE = 64,
+    SHORT_QUEUE_SHARE = 128, /* more than there are queues, so that not all can be short */
+};
+
+bool picket_quarantine_release(picket_heap *heap, held_queue *queue) {
+    const size_t index = (size_t)(queue - heap->queues);
+    const heap_span span = index == SHARED_QUEUE ? queue->bytes : index * GRANULE;
+    block_view oldest;
+    if (UNLIKELY(!dequeue(heap, queue, span, &oldest))) {
+        return false;
     }
-    return header != 0 &&
-           picket_pool_release(heap, block, span_of(header), left_flag_of(header), ALREADY_WIPED);
+    queue->newest = queue->oldest != 0 ? queue->newest : 0;
+    return picket_pool_release(heap, oldest.at, span, left_flag_of(oldest.header), ALREADY_WIPED);
+}
+
+/* A queue of more than `least` bytes whose oldest block is not `kept`, or NULL. The queues take
+ * turns, so that a size which has gone out of use cannot keep the room. */
+static held_queue *next_victim(picket_heap *heap, heap_offset kept, uint32_t least) {
+    size_t victim = heap->next_victim;
+    for (size_t tries = queue_count(heap); tries > 0; tries--) {
+        held_queue *const queue = &heap->queues[victim];
+        if (queue->bytes > least && queue->oldest != kept) {
+            heap->next_victim = (uint16_t)victim;
+            return queue;
+        }
+        victim = (victim != 0 ? victim : queue_count(heap)) - 1;
+    }
+    return NULL;
 }
 
 bool picket_quarantine_make_room(picket_heap *heap, heap_span span) {
-    /* The queues take turns, so that a size which has gone out of use cannot keep the room. */
-    uint32_t empty_queues = 0;
-    while (!quarantine_has_room(heap, span)) {
-        held_queue *queue = &heap->queues[SHARED_QUEUE];
-        if (queue->oldest == 0) {
-            queue = &heap->queues[heap->next_victim];
-        }
-        if (queue->oldest != 0) {
-            if (!release_oldest(heap, queue)) {
-                return false;
-            }
-        } else if (++empty_queues > queue_count(heap)) {
+    held_queue *const queue = queue_for(heap, span);
+    const bool is_shared = queue == &heap->queues[SHARED_QUEUE];
+    const bool is_full = !fits_window(heap, queue, span) && !queues_may_grow(heap);
+    if ((is_shared || is_full) && queue->oldest != 0 && !picket_quarantine_release(heap, queue)) {
+        return false;
+    }
+    while (tally_bytes(heap->held) > heap->setup.held_byte_cap ||
+           tally_blocks(heap->held) >= heap->setup.held_block_cap) {
+        held_queue *const victim = next_victim(heap, 0, 0);
+        if (victim == NULL || !picket_quarantine_release(heap, victim)) {
             return false;
-        } else {
-            const uint32_t victim = heap->next_victim != 0 ? heap->next_victim : queue_count(heap);
-            heap->next_victim = (uint16_t)(victim - 1);
+        }
+    }
+    return is_shared || fits_window(heap, queue, span) || recheck_next(heap, queue, span);
+}
+
+bool picket_quarantine_shed(picket_heap *heap, heap_span span) {
+    const size_t batch = MIN_BATCH + span / REQUEST_BYTES_PER_RELEASE;
+    for (size_t count = 0; count < batch && count < MAX_BATCH; count++) {
+        /* Short queues are those in busy use, and they keep little memory. */
+        const uint32_t least = tally_bytes(heap->held) / SHORT_QUEUE_SHARE;
+        held_queue *const victim = next_victim(heap, heap->latest, least);
+        if (victim == NULL) {
+            break;
+        }
+        if (!picket_quarantine_release(heap, victim)) {
+            return false;
         }
     }
     return true;
@@ -36,12 +70,9 @@ bool picket_quarantine_make_room(picket_heap *heap, heap_span span) {
 
 bool picket_quarantine_flush(picket_heap *heap, heap_offset kept) {
     note_change(heap);
-    for (uint32_t index = 0; index < queue_count(heap); index++) {
-        held_queue *const queue = &heap->queues[index];
-        while (queue->oldest != 0 && queue->oldest != kept) {
-            if (!release_oldest(heap, queue)) {
-                return false;
-            }
+    for (held_queue *queue; (queue = next_victim(heap, kept, 0)) != NULL;) {
+        if (!picket_quarantine_release(heap, queue)) {
+            return false;
         }
     }
     return true;

@@ -3,14 +3,15 @@
 
 /* Ends a live block's old extent and starts its new one, which overlaps it. The pool has already
  * given or taken the difference. */
-HOT_INLINE heap_offset reshape(picket_heap *heap, live_block old, heap_offset block, uint32_t size,
-                               uint32_t left_flag) {
-    const uint32_t old_size = requested_size(old.header);
-    const uint32_t kept = size < old_size ? size : old_size;
+HOT_INLINE heap_offset reshape(picket_heap *heap, block_view old, block_view reshaped,
+                               size_t size) {
+    const heap_offset block = reshaped.at;
+    const size_t old_size = requested_size(old.header);
+    const size_t kept = size < old_size ? size : old_size;
     const heap_offset old_end = old.at + span_of(old.header);
     if (size > old_size) {
         /* The old canary becomes payload, where it would give its pattern away. */
-        for (uint32_t half = 0; half < GRANULE; half += sizeof(uint64_t)) {
+        for (size_t half = 0; half < GRANULE; half += sizeof(uint64_t)) {
             const heap_offset at = old_end - GRANULE + half;
             store64(heap, at, load64(heap, at) & ~canary_mask(slack_of(old.header), half));
         }
@@ -23,7 +24,7 @@ HOT_INLINE heap_offset reshape(picket_heap *heap, live_block old, heap_offset bl
         picket_copy(payload_of(heap, block), payload_of(heap, old.at), kept);
     }
     heap->freed += tally_of(old_size);
-    make_live(heap, block, size, left_flag, CONTENTS_KEPT);
+    make_live(heap, reshaped, size, CONTENTS_KEPT);
     if (IS_WATCHED(heap)) {
         const heap_offset end = block + span_for(size);
         picket_watch_resize(heap, payload_of(heap, old.at), payload_of(heap, block), kept, size,
@@ -32,12 +33,12 @@ HOT_INLINE heap_offset reshape(picket_heap *heap, live_block old, heap_offset bl
     return block;
 }
 
-HOT_INLINE heap_offset try_in_place(picket_heap *heap, live_block old, uint32_t size) {
+HOT_INLINE heap_offset try_in_place(picket_heap *heap, block_view old, size_t size) {
     const heap_span old_span = span_of(old.header);
     const heap_span span = span_for(size);
     const heap_offset right = old.at + old_span;
     if (span > old_span) {
-        if (room_at(heap, right, load64(heap, right)) < span - old_span) {
+        if (room_at(heap, right) < span - old_span) {
             return FOUND_NOTHING;
         }
         if (!picket_pool_take(heap, right, span - old_span)) {
@@ -47,12 +48,11 @@ HOT_INLINE heap_offset try_in_place(picket_heap *heap, live_block old, uint32_t 
                                                        FLAG_LEFT_BUSY, NEEDS_WIPING)) {
         return FOUND_DAMAGE;
     }
-    return reshape(heap, old, old.at, size, left_flag_of(old.header));
+    return reshape(heap, old, old, size);
 }
 
 /* Only a growing block ever moves. */
-static heap_offset try_moving(picket_heap *heap, live_block old, uint32_t size,
-                              search_depth depth) {
+static heap_offset try_moving(picket_heap *heap, block_view old, size_t size, search_depth depth) {
     const heap_offset block = picket_heap_try_alloc(heap, size, depth);
     if (block <= FOUND_DAMAGE) {
         return block;
@@ -70,13 +70,13 @@ static heap_offset try_moving(picket_heap *heap, live_block old, uint32_t size,
 }
 
 /* Takes all the room on the right, and what is still missing from the end of the left. */
-static heap_offset try_sliding(picket_heap *heap, live_block old, uint32_t size) {
+static heap_offset try_sliding(picket_heap *heap, block_view old, size_t size) {
     if (left_flag_of(old.header) != 0) {
         return FOUND_NOTHING;
     }
     const heap_span left_span = free_span_before(heap, old.at);
     const heap_offset right = old.at + span_of(old.header);
-    const heap_span right_room = room_at(heap, right, load64(heap, right));
+    const heap_span right_room = room_at(heap, right);
     const heap_span missing = span_for(size) - span_of(old.header) - right_room;
     if (left_span < missing) {
         return left_span == 0 ? FOUND_DAMAGE : FOUND_NOTHING;
@@ -85,22 +85,21 @@ static heap_offset try_sliding(picket_heap *heap, live_block old, uint32_t size)
         (right_room != 0 && !picket_pool_take(heap, right, right_room))) {
         return FOUND_DAMAGE;
     }
-    const heap_offset block = old.at - missing;
-    return reshape(heap, old, block, size, left_flag_of(load64(heap, block)));
+    return reshape(heap, old, view_block(heap, old.at - missing), size);
 }
 
-HOT_INLINE heap_offset try_resize(picket_heap *heap, live_block old, uint32_t size,
+HOT_INLINE heap_offset try_resize(picket_heap *heap, block_view old, size_t size,
                                   search_depth depth) {
     const heap_offset block = try_in_place(heap, old, size);
     return block != FOUND_NOTHING ? block : try_moving(heap, old, size, depth);
 }
 
-static COLD heap_offset resize_with_relief(picket_heap *heap, live_block old, uint32_t size) {
+static COLD heap_offset resize_with_relief(picket_heap *heap, block_view old, size_t size) {
     for (relief step = RELIEF_FLUSH; step != RELIEF_NONE; step++) {
         if (!picket_heap_relieve(heap, step, span_for(size), old.at)) {
             return FOUND_DAMAGE;
         }
-        old.header = load64(heap, old.at);
+        old.header = read_header(heap, old.at);
         const heap_offset block = try_resize(heap, old, size, SEARCH_THOROUGH);
         if (block != FOUND_NOTHING) {
             return block;
@@ -109,18 +108,15 @@ static COLD heap_offset resize_with_relief(picket_heap *heap, live_block old, ui
     return try_sliding(heap, old, size);
 }
 
-HOT_INLINE void *resize(picket_heap *heap, void *pointer, size_t size) {
-    const live_block old = pass_gate(heap, pointer);
-    if (UNLIKELY(old.at == 0)) {
-        picket_heap_reject(heap, PICKET_CALL_REALLOC, pointer);
-        return NULL;
-    }
+/* For a block that has passed the gate. */
+static NOINLINE void *resize(picket_heap *heap, heap_offset at, size_t size) {
     if (UNLIKELY(size > MAX_REQUEST)) {
         return NULL;
     }
-    heap_offset block = try_resize(heap, old, (uint32_t)size, SEARCH_QUICK);
+    const block_view old = view_block(heap, at);
+    heap_offset block = try_resize(heap, old, size, SEARCH_QUICK);
     if (UNLIKELY(block == FOUND_NOTHING)) {
-        block = resize_with_relief(heap, old, (uint32_t)size);
+        block = resize_with_relief(heap, old, size);
     }
     if (UNLIKELY(block == FOUND_DAMAGE)) {
         picket_heap_salvage(heap, PICKET_CALL_REALLOC);
@@ -128,17 +124,68 @@ HOT_INLINE void *resize(picket_heap *heap, void *pointer, size_t size) {
     return block > FOUND_REPORTED ? payload_of(heap, block) : NULL;
 }
 
-void *picket_heap_realloc(picket_heap *heap, void *block, size_t size) {
+/* The general path. */
+static NOINLINE void *realloc_checked(picket_heap *heap, void *block, size_t size) {
     if (block == NULL) {
         return picket_heap_alloc(heap, size);
     }
-    const bool enters = !takes_fast_paths(heap);
-    if (enters) {
-        picket_heap_enter(heap, PICKET_CALL_REALLOC);
+    picket_heap_enter(heap, PICKET_CALL_REALLOC);
+    block_view old;
+    void *payload = NULL;
+    if (pass_gate(heap, place_of(heap, block), &old)) {
+        payload = resize(heap, old.at, size);
+    } else {
+        picket_heap_reject(heap, PICKET_CALL_REALLOC, block);
     }
-    void *const payload = resize(heap, block, size);
-    if (enters) {
-        picket_heap_leave(heap, PICKET_CALL_REALLOC);
-    }
+    picket_heap_leave(heap, PICKET_CALL_REALLOC);
     return payload;
+}
+
+/* The next three are apart, so that each common path needs fewer registers. */
+
+/* A small block that is hemmed in moves from queue to queue. */
+static NOINLINE void *move_small(picket_heap *heap, heap_offset at, size_t size, block_key key,
+                                 size_t old_extent) {
+    const block_view old = {at, key, make_header(old_extent, STATE_LIVE)};
+    const heap_span old_span = span_of(old.header);
+    ASSUME(size <= MAX_FAST_SPAN - HEADER_BYTES && old_span >= GRANULE && old_span < MAX_FAST_SPAN);
+    void *const payload = reuse_oldest(heap, own_queue(heap, span_for(size)), size);
+    if (UNLIKELY(payload == NULL)) {
+        picket_heap_salvage(heap, PICKET_CALL_REALLOC);
+        return NULL;
+    }
+    copy_small(payload, payload_of(heap, at), requested_size(old.header));
+    hold(heap, own_queue(heap, old_span), old);
+    return payload;
+}
+
+static NOINLINE void *realloc_refused(picket_heap *heap, heap_offset at, size_t size) {
+    return realloc_checked(heap, pointer_at(heap, at), size);
+}
+
+static NOINLINE void *resize_within_span(picket_heap *heap, heap_offset at, size_t size,
+                                         block_key key, block_header header) {
+    const block_view old = {at, key, header};
+    ASSUME(!has_mode(heap, MODE_WATCHED));
+    return payload_of(heap, reshape(heap, old, old, size));
+}
+
+void *picket_heap_realloc(picket_heap *heap, void *block, size_t size) {
+    const heap_offset at = place_of(heap, block);
+    block_view old;
+    if (!takes_fast_paths(heap) || !pass_gate(heap, at, &old)) {
+        return realloc_refused(heap, at, size);
+    }
+    const heap_span old_span = span_of(old.header);
+    if (!is_fast_size(heap, size) || span_for(size) < old_span) {
+        return resize(heap, at, size);
+    }
+    if (span_for(size) == old_span) {
+        return resize_within_span(heap, at, size, old.key, old.header);
+    }
+    if (room_at(heap, at + old_span) != 0 || !queue_can_serve(own_queue(heap, span_for(size))) ||
+        !fits_window(heap, own_queue(heap, old_span), old_span)) {
+        return resize(heap, at, size);
+    }
+    return move_small(heap, at, size, old.key, extent_of(old.header));
 }

@@ -35,15 +35,17 @@ DEFINE_ACCESS(8)
 DEFINE_ACCESS(32)
 DEFINE_ACCESS(64)
 
+enum { MAX_FAST_SPAN = GRANULE + WIPE_INLINE_MAX }; /* also the largest with a queue of its own */
+
 /* Inline vector accesses serve the lengths that are common, unless the build is for size. */
-HOT_INLINE bool is_short(const picket_heap *heap, uint32_t length) {
-    return !BUILT_FOR_SIZE && length - WIPE_SHORT_MIN <= WIPE_SHORT_MAX - WIPE_SHORT_MIN &&
-           !MUST_EVADE_ASAN(heap);
+HOT_INLINE bool is_inline_length(const picket_heap *heap, size_t length) {
+    return !BUILT_FOR_SIZE && length <= WIPE_INLINE_MAX && !MUST_EVADE_ASAN(heap);
 }
 
-HOT_INLINE void wipe_range(picket_heap *heap, heap_offset at, uint32_t length) {
-    if (is_short(heap, length)) {
-        wipe_short(address_of(heap, at), length);
+/* `length` is a multiple of GRANULE, and may be 0. */
+HOT_INLINE void wipe_granules(picket_heap *heap, heap_offset at, size_t length) {
+    if (is_inline_length(heap, length)) {
+        wipe_inline(address_of(heap, at), length);
     } else if (IS_WATCHED(heap)) {
         picket_watch_wipe(address_of(heap, at), length);
     } else {
@@ -52,20 +54,23 @@ HOT_INLINE void wipe_range(picket_heap *heap, heap_offset at, uint32_t length) {
 }
 
 /* The offset of the range's first byte that is not zero, or of its end. */
-static inline heap_offset first_unwiped(const picket_heap *heap, heap_offset at, uint32_t length) {
+static inline heap_offset first_unwiped(const picket_heap *heap, heap_offset at, size_t length) {
     const void *const memory = address_of(heap, at);
-    return at + (uint32_t)(IS_WATCHED(heap) ? picket_watch_first_nonzero(memory, length)
-                                            : picket_first_nonzero(memory, length));
+    return at + (IS_WATCHED(heap) ? picket_watch_first_nonzero(memory, length)
+                                  : picket_first_nonzero(memory, length));
 }
 
-HOT_INLINE bool range_is_wiped(const picket_heap *heap, heap_offset at, uint32_t length) {
-    if (is_short(heap, length)) {
-        return is_wiped_short(address_of(heap, at), length);
-    }
+HOT_INLINE bool range_is_wiped(const picket_heap *heap, heap_offset at, size_t length) {
     if (IS_WATCHED(heap)) {
         return first_unwiped(heap, at, length) == at + length;
     }
     return picket_is_wiped(address_of(heap, at), length);
+}
+
+/* `length` is 0, or at least GRANULE. */
+HOT_INLINE bool granules_are_wiped(const picket_heap *heap, heap_offset at, size_t length) {
+    return is_inline_length(heap, length) ? is_wiped_inline(address_of(heap, at), length)
+                                          : range_is_wiped(heap, at, length);
 }
 
 #endif

@@ -11,7 +11,7 @@ picket_heap_stats picket_heap_get_stats(const picket_heap *heap) {
     const tally live = heap->allocated - heap->freed;
     const heap_span untouched = top_limit(heap) - heap->top;
     const bool untouched_stands_alone =
-        untouched != 0 && left_flag_of(load64(heap, heap->top)) != 0;
+        untouched != 0 && left_flag_of(read_header(heap, heap->top)) != 0;
     stats.region_bytes = top_limit(heap) + HEADER_BYTES;
     stats.overhead_bytes = heap->setup.first + HEADER_BYTES;
     stats.live_blocks = tally_blocks(live);
@@ -38,20 +38,21 @@ static void *linked_payload(const picket_heap *heap, uint64_t block) {
 static void describe(const picket_heap *heap, heap_offset block, block_header header,
                      picket_heap_block *info) {
     const block_state state = state_of(header);
-    const heap_span room = room_at(heap, block, header);
+    const heap_span room = room_at(heap, block);
     picket_wipe(info, sizeof *info);
     info->address = payload_of(heap, block);
     info->span = span_of(header);
     info->size = requested_size(header);
     if (state == STATE_HELD) {
         info->state = PICKET_BLOCK_HELD;
-        info->list = queue_for(heap, span_of(header));
-        info->next = linked_payload(heap, read_queue_link(heap, block));
+        info->list = (uint32_t)queue_index(heap, span_of(header));
+        info->next =
+            linked_payload(heap, read_queue_link(heap, block, span_of(read_header(heap, block))));
     } else if (room != 0) {
         info->state = PICKET_BLOCK_FREE;
         info->span = room;
         info->size = room - HEADER_BYTES;
-        info->list = list_for(heap, state == STATE_FREE ? span_of(header) : room);
+        info->list = (uint32_t)list_for(heap, state == STATE_FREE ? span_of(header) : room);
         if (state == STATE_FREE) {
             info->next = linked_payload(heap, block_of(read_link(heap, node_of(block), NEXT)));
             info->prev = linked_payload(heap, block_of(read_link(heap, node_of(block), PREV)));
@@ -67,7 +68,7 @@ static picket_status visit_blocks(const picket_heap *heap, picket_heap_visitor *
         return picket_blame_heap(heap, PICKET_RULE_CONTROL, 0, fault);
     }
     for (heap_offset block = heap->setup.first, left = 0; block < top_limit(heap);) {
-        const block_header header = load64(heap, block);
+        const block_header header = read_header(heap, block);
         if (!header_is_sound(heap, block, header)) {
             return picket_blame_header(heap, left, block, fault);
         }

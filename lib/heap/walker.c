@@ -19,8 +19,8 @@ typedef struct __attribute__((may_alias)) walk {
     /* The count and summed offsets of freed blocks that were met in memory but not on a list. */
     tally unlisted;
     uint32_t retired_bytes;
-    heap_offset at;    /* the block to check, or the last one seen on the present list, or 0 */
-    uint32_t progress; /* bytes checked within the block, or links followed in the queue */
+    stored_offset at;  /* the block to check, or the last one seen on the present list, or 0 */
+    uint32_t progress; /* bytes checked within the block, or within the queue */
     uint16_t index;    /* the present list or queue */
     uint8_t phase;
     bool interrupted; /* the heap changed during this pass */
@@ -44,7 +44,7 @@ static picket_status blame_freed(const picket_heap *heap, picket_rule rule, heap
 /* Checks the header at `right` and what it says of its left neighbour, which is 0 for the first. */
 HOT_INLINE picket_status check_boundary(const picket_heap *heap, heap_offset left,
                                         bool left_is_free, heap_offset right, picket_fault *fault) {
-    const block_header header = load64(heap, right);
+    const block_header header = read_header(heap, right);
     if (UNLIKELY(!header_is_sound(heap, right, header))) {
         return picket_blame_header(heap, left, right, fault);
     }
@@ -78,15 +78,16 @@ static picket_status start_pass(const picket_heap *heap, walk *pass, picket_faul
 /* Checks as much of a free or held block as the budget allows. Its progress ends at 0 if done. */
 static picket_status check_freed(const picket_heap *heap, walk *pass, heap_span span,
                                  size_t *budget, picket_fault *fault) {
-    const uint32_t from = pass->progress < span ? pass->progress : 0;
+    const size_t from = pass->progress < span ? pass->progress : 0;
     size_t more_units = (span - from - 1) / WIPED_BYTES_PER_UNIT;
-    uint32_t to = span;
+    size_t to = span;
     pass->progress = 0;
     if (has_mode(heap, MODE_NO_WIPE)) {
         more_units = 0;
     } else if (more_units > *budget) {
         more_units = *budget;
-        to = pass->progress = from + (uint32_t)(more_units + 1) * WIPED_BYTES_PER_UNIT;
+        to = from + (more_units + 1) * WIPED_BYTES_PER_UNIT;
+        pass->progress = (uint32_t)to;
     }
     *budget -= more_units;
     return picket_inspect_freed(heap, pass->at, from, to, fault);
@@ -100,7 +101,7 @@ HOT_INLINE picket_status check_block(const picket_heap *heap, walk *pass, size_t
         pass->at = 0;
         return PICKET_OK;
     }
-    const block_header header = load64(heap, block);
+    const block_header header = read_header(heap, block);
     const block_state state = state_of(header);
     const heap_span span = span_of(header);
     if (state == STATE_LIVE) {
@@ -109,7 +110,7 @@ HOT_INLINE picket_status check_block(const picket_heap *heap, walk *pass, size_t
         }
         pass->live += tally_of(requested_size(header));
     } else if (state == STATE_RETIRED) {
-        pass->retired_bytes += span;
+        pass->retired_bytes += (uint32_t)span;
     } else {
         const picket_status status = check_freed(heap, pass, span, budget, fault);
         if (status != PICKET_OK || pass->progress != 0) {
@@ -119,13 +120,13 @@ HOT_INLINE picket_status check_block(const picket_heap *heap, walk *pass, size_t
         pass->unlisted += tally_of(block);
     }
     pass->progress = 0;
-    pass->at = block + span;
+    pass->at = (stored_offset)(block + span);
     return check_boundary(heap, block, state == STATE_FREE, block + span, fault);
 }
 
 static bool is_block_in_state(const picket_heap *heap, uint64_t block, block_state state) {
     return block < heap->top && is_block_place(heap, (uintptr_t)block) &&
-           header_is(heap, (heap_offset)block, load64(heap, (heap_offset)block), state);
+           header_is(heap, (heap_offset)block, read_header(heap, (heap_offset)block), state);
 }
 
 /* Follows one link. Mutual links cannot form a loop that misses the head, so the list ends. */
@@ -150,9 +151,9 @@ HOT_INLINE picket_status check_list_link(const picket_heap *heap, walk *pass, pi
         }
         return PICKET_OK;
     }
-    pass->at = block_of(next);
+    pass->at = (stored_offset)block_of(next);
     pass->unlisted -= tally_of(pass->at);
-    if (list_for(heap, span_of(load64(heap, pass->at))) != list) {
+    if (list_for(heap, span_of(read_header(heap, pass->at))) != list) {
         return blame_freed(heap, PICKET_RULE_RIGHT_LIST, pass->at, fault);
     }
     if (has_mode(heap, MODE_ADDRESS_ORDER) && next < node) {
@@ -166,9 +167,9 @@ static picket_status check_caps(const picket_heap *heap, picket_fault *fault) {
         return PICKET_OK;
     }
     if (is_block_in_state(heap, heap->latest, STATE_HELD)) {
-        const heap_span span = span_of(load64(heap, heap->latest));
-        if (heap->queues[queue_for(heap, span)].newest == heap->latest &&
-            tally_bytes(heap->held) - span <= heap->held_byte_cap &&
+        const heap_span span = span_of(read_header(heap, heap->latest));
+        if (heap->queues[queue_index(heap, span)].newest == heap->latest &&
+            tally_bytes(heap->held) - span <= heap->setup.held_byte_cap &&
             tally_blocks(heap->held) <= heap->setup.held_block_cap &&
             !has_mode(heap, MODE_NO_QUARANTINE)) {
             return PICKET_OK;
@@ -194,8 +195,10 @@ static picket_status check_totals(const picket_heap *heap, const walk *pass, pic
 HOT_INLINE picket_status check_queue_link(const picket_heap *heap, walk *pass,
                                           picket_fault *fault) {
     const held_queue *const queue = &heap->queues[pass->index];
-    const uint64_t next = pass->at != 0 ? read_queue_link(heap, pass->at) : queue->oldest;
-    if (next == 0 && pass->at == queue->newest) {
+    const uint64_t next =
+        pass->at != 0 ? read_queue_link(heap, pass->at, span_of(read_header(heap, pass->at)))
+                      : queue->oldest;
+    if (next == 0 && pass->at == queue->newest && pass->progress == queue->bytes) {
         pass->at = 0;
         pass->progress = 0;
         if (++pass->index < queue_count(heap)) {
@@ -204,13 +207,22 @@ HOT_INLINE picket_status check_queue_link(const picket_heap *heap, walk *pass,
         pass->phase = PHASE_START;
         return check_totals(heap, pass, fault);
     }
-    /* More links than there can be blocks are a loop. */
-    if (!is_block_in_state(heap, next, STATE_HELD) || ++pass->progress > heap->top / GRANULE) {
+    const heap_span span = is_block_in_state(heap, next, STATE_HELD)
+                               ? span_of(read_header(heap, (heap_offset)next))
+                               : 0;
+    /* More bytes than the heap has are a loop. */
+    if (span == 0 || span > heap->top - pass->progress) {
         return picket_blame_heap(heap, PICKET_RULE_QUARANTINE, offset_in(heap, queue), fault);
     }
-    pass->at = (heap_offset)next;
+    const uint32_t newer_bytes = queue->bytes - pass->progress;
+    if (pass->at != 0 && newer_bytes <= heap->setup.window &&
+        newer_bytes + span > heap->setup.window && next != queue->unchecked) {
+        return picket_blame_heap(heap, PICKET_RULE_QUARANTINE, offset_in(heap, queue), fault);
+    }
+    pass->progress += (uint32_t)span;
+    pass->at = (stored_offset)next;
     pass->unlisted -= tally_of(pass->at);
-    if (queue_for(heap, span_of(load64(heap, pass->at))) != pass->index) {
+    if (queue_index(heap, span) != pass->index) {
         return blame_freed(heap, PICKET_RULE_RIGHT_LIST, pass->at, fault);
     }
     return PICKET_OK;
@@ -221,7 +233,7 @@ static void resume(const picket_heap *heap, walk *pass) {
     const bool changed = pass->stamp != change_stamp(heap);
     pass->interrupted |= changed;
     if (pass->phase == PHASE_BLOCKS) {
-        if (pass->at > heap->top || !header_is_sound(heap, pass->at, load64(heap, pass->at))) {
+        if (pass->at > heap->top || !is_sound(heap, pass->at)) {
             pass->phase = PHASE_START;
         }
     } else if (changed && pass->phase != PHASE_START && pass->at != 0) {

@@ -273,7 +273,7 @@ TEST(no_wipe_leaves_contents) {
     open_heap_with(4096, (picket_heap_options){.no_wipe = true});
     unsigned char *const block = filled_block(100);
     must_free(block);
-    expect_filled(block + 8, 92, 100);
+    expect_filled(block, 96, 100);
     expect_healthy();
 }
 

@@ -226,6 +226,11 @@ static size_t churn_until_fault(size_t size, const unsigned char *damaged) {
     return allocations;
 }
 
+/* A held block's last 8 bytes link it to its queue. */
+static size_t link_offset(size_t size) {
+    return (size + 7) / 16 * 16;
+}
+
 TEST(write_after_free_is_found_and_the_block_retired) {
     FOR_EACH_SIZE(size) {
         const size_t offsets[] = {0, size / 2, size - (size > 0)};
@@ -235,11 +240,13 @@ TEST(write_after_free_is_found_and_the_block_retired) {
             must_free(block);
             block[offsets[i]] ^= 0x10;
             const diagnosis expected = {PICKET_WRITE_AFTER_FREE,
-                                        offsets[i] < 8 ? PICKET_RULE_LINK : PICKET_RULE_WIPED,
+                                        offsets[i] < link_offset(size) ? PICKET_RULE_WIPED
+                                                                       : PICKET_RULE_LINK,
                                         block, size, (ptrdiff_t)offsets[i]};
             expect_walker_finds(expected);
             assert_in_range(churn_until_fault(size, block + offsets[i]), 1, 2);
-            expect_fault(size <= 1032 ? PICKET_CALL_ALLOC : PICKET_CALL_FREE, expected);
+            const bool has_own_queue = size <= 1032 && link_offset(size) + 32 <= it.size / 64;
+            expect_fault(has_own_queue ? PICKET_CALL_ALLOC : PICKET_CALL_FREE, expected);
 
             assert_int_equal(churn_until_fault(size, block + offsets[i]), 500);
             assert_true(picket_heap_get_stats(it.heap).retired_bytes >= size + 8);
@@ -318,10 +325,10 @@ TEST(old_contents_are_gone) {
         unsigned char *const block = filled_block(size);
         filled_block(1);
         must_free(block);
-        expect_zeros(block, 8, size);
+        expect_zeros(block, 0, link_offset(size));
         unsigned char old[8];
         memset(old, (int)(size % 97 + 1), sizeof old);
-        assert_memory_not_equal(block, old, sizeof old);
+        assert_memory_not_equal(block + link_offset(size), old, sizeof old);
 
         must_free(filled_block(size));
         assert_ptr_equal(picket_heap_alloc(it.heap, size), block);

@@ -43,20 +43,24 @@ static void expect_in_control(picket_rule rule, const void *field) {
 
 static void put_on_list(picket_heap *heap, list_index list, heap_offset block) {
     const heap_offset head = head_of(heap, list);
-    list_block(heap, (list_place){list, head, read_link(heap, head, NEXT)}, block, SPAN);
+    list_block(heap, list, (list_gap){head, read_link(heap, head, NEXT)}, block, SPAN);
 }
 
 static void set_queue_link(picket_heap *heap, heap_offset block, heap_offset next) {
-    store64(heap, node_of(block), next * MIX_MULTIPLIER ^ heap->setup.key ^ block);
+    store64(heap, queue_link_of(block, SPAN), next * ENCODER ^ key_of(heap, block));
+}
+
+static held_queue queue_of_one(heap_offset block) {
+    return (held_queue){(stored_offset)block, (stored_offset)block, SPAN, 0};
 }
 
 TEST(control) {
-    for (size_t at = 0; at < offsetof(picket_heap, top); at++) {
+    for (size_t at = 0; at < offsetof(picket_heap, allocated); at++) {
         open_scene();
         it.region[at] ^= 4;
         expect_in_control(PICKET_RULE_CONTROL, it.heap);
     }
-    const heap_offset bad_tops[] = {0, 8, 65536 + 8, 4097};
+    const stored_offset bad_tops[] = {0, 8, 65536 + 8, 4097};
     for (size_t i = 0; i < COUNT_OF(bad_tops); i++) {
         open_scene()->top = bad_tops[i];
         expect_in_control(PICKET_RULE_CONTROL, it.heap);
@@ -78,10 +82,10 @@ TEST(tag) {
 TEST(tiling) {
     const heap_span bad_spans[] = {0, 2 * SPAN};
     for (size_t i = 0; i < COUNT_OF(bad_spans); i++) {
-        write_header(open_scene(), blocks[9], bad_spans[i], STATE_LIVE | FLAG_LEFT_BUSY, 0);
+        write_header(open_scene(), blocks[9], bad_spans[i], STATE_LIVE | FLAG_LEFT_BUSY);
         expect_in_block(PICKET_CORRUPT, PICKET_RULE_TILING, 9, UNKNOWN, -8);
     }
-    write_header(open_scene(), blocks[9], SPAN, FLAG_HELD | FLAG_LEFT_BUSY, 0);
+    write_header(open_scene(), blocks[9], SPAN, FLAG_HELD | FLAG_LEFT_BUSY);
     expect_in_block(PICKET_CORRUPT, PICKET_RULE_TILING, 9, UNKNOWN, -8);
 }
 
@@ -96,8 +100,8 @@ TEST(wiped) {
     payloads[3][20] = 1;
     expect_in_block(PICKET_WRITE_AFTER_FREE, PICKET_RULE_WIPED, 3, UNKNOWN, 20);
     open_scene();
-    payloads[5][39] = 1;
-    expect_in_block(PICKET_WRITE_AFTER_FREE, PICKET_RULE_WIPED, 5, SIZE, 39);
+    payloads[5][31] = 1;
+    expect_in_block(PICKET_WRITE_AFTER_FREE, PICKET_RULE_WIPED, 5, SIZE, 31);
 }
 
 TEST(footer) {
@@ -108,10 +112,10 @@ TEST(footer) {
 
 TEST(neighbour_bit) {
     picket_heap *heap = open_scene();
-    write_left_flag(heap, blocks[2], load64(heap, blocks[2]), FLAG_LEFT_BUSY);
+    write_left_flag(heap, view_block(heap, blocks[2]), FLAG_LEFT_BUSY);
     expect_in_block(PICKET_CORRUPT, PICKET_RULE_NEIGHBOUR_BIT, 2, SIZE, -8);
     heap = open_scene();
-    write_left_flag(heap, blocks[0], load64(heap, blocks[0]), 0);
+    write_left_flag(heap, view_block(heap, blocks[0]), 0);
     expect_in_block(PICKET_CORRUPT, PICKET_RULE_NEIGHBOUR_BIT, 0, SIZE, -8);
 }
 
@@ -119,7 +123,7 @@ TEST(coalesced) {
     picket_heap *const heap = open_scene();
     memset(payloads[0], 0, SPAN - HEADER_BYTES);
     put_on_list(heap, list_for(heap, SPAN), blocks[0]);
-    write_left_flag(heap, blocks[1], load64(heap, blocks[1]), 0);
+    write_left_flag(heap, view_block(heap, blocks[1]), 0);
     heap->freed += tally_of(SIZE);
     expect_in_block(PICKET_CORRUPT, PICKET_RULE_COALESCED, 1, UNKNOWN, -8);
 }
@@ -158,8 +162,8 @@ TEST(right_list) {
     expect_in_block(PICKET_CORRUPT, PICKET_RULE_RIGHT_LIST, 1, UNKNOWN, 0);
 
     heap = open_scene();
-    heap->queues[2] = (held_queue){blocks[5], blocks[5]};
-    heap->queues[3].oldest = blocks[7];
+    heap->queues[2] = queue_of_one(blocks[5]);
+    heap->queues[3] = queue_of_one(blocks[7]);
     set_queue_link(heap, blocks[5], 0);
     expect_in_block(PICKET_CORRUPT, PICKET_RULE_RIGHT_LIST, 5, SIZE, 0);
 }
@@ -171,7 +175,7 @@ TEST(listed) {
     expect_in_control(PICKET_RULE_LISTED, it.region + heap->heads);
 
     heap = open_scene();
-    heap->queues[3].oldest = blocks[7];
+    heap->queues[3] = queue_of_one(blocks[7]);
     expect_in_control(PICKET_RULE_LISTED, it.region + heap->heads);
 }
 
@@ -196,20 +200,35 @@ TEST(bitmap) {
 
 TEST(quarantine) {
     picket_heap *heap = open_scene();
-    heap->queues[3].newest = blocks[5];
+    heap->queues[3].newest = (stored_offset)blocks[5];
     expect_in_control(PICKET_RULE_QUARANTINE, &heap->queues[3]);
     heap = open_scene();
     set_queue_link(heap, blocks[7], blocks[5]);
     expect_in_control(PICKET_RULE_QUARANTINE, &heap->queues[3]);
     heap = open_scene();
-    heap->latest = blocks[5];
+    heap->latest = (stored_offset)blocks[5];
     expect_in_control(PICKET_RULE_QUARANTINE, &heap->latest);
+
+    heap = open_scene();
+    heap->queues[3].bytes += SPAN;
+    expect_in_control(PICKET_RULE_QUARANTINE, &heap->queues[3]);
+
+    heap = open_scene();
+    unsigned char *many[100];
+    for (size_t i = 0; i < COUNT_OF(many); i++) {
+        many[i] = filled_block(SIZE + GRANULE);
+    }
+    for (size_t i = 0; i < COUNT_OF(many); i++) {
+        must_free(many[i]);
+    }
+    expect_healthy();
+    heap->queues[4].unchecked += SPAN + GRANULE;
+    expect_in_control(PICKET_RULE_QUARANTINE, &heap->queues[4]);
 
     const picket_heap_options caps[] = {{.quarantine_blocks = 2}, {.quarantine_bytes = SPAN}};
     for (size_t i = 0; i < COUNT_OF(caps); i++) {
         heap = open_scene_with(caps[i]);
-        hold(heap, blocks[9], load64(heap, blocks[9]));
-        heap->freed += tally_of(SIZE);
+        hold(heap, queue_for(heap, SPAN), view_block(heap, blocks[9]));
         expect_in_control(PICKET_RULE_QUARANTINE, &heap->latest);
     }
 }
@@ -234,39 +253,23 @@ TEST(damage_to_the_lists_is_reported_and_mended) {
     assert_ptr_equal(filled_block(SIZE), payloads[1]);
 }
 
-/* Two valid headers of one place differ in the fields by some amount d, whatever the key. So their
- * tags differ by the top bits of d times the multiplier, plus a carry. */
-static bool tags_can_differ_only_in(uint64_t field_change, uint32_t shift, int32_t most,
-                                    uint32_t bits) {
-    const uint32_t change = (uint32_t)(field_change * TAG_MULTIPLIER >> (64 - TAG_BITS));
-    for (uint32_t carry = 0; carry <= 1; carry++) {
-        for (int32_t forced = -TAG_FORCED_BIT; forced <= TAG_FORCED_BIT; forced += TAG_FORCED_BIT) {
-            const uint32_t sum = (change + carry + (uint32_t)forced) << (32 - bits);
-            const int32_t difference = (int32_t)sum / (1 << (32 - bits));
-            if (difference % (1 << shift) == 0 && abs(difference / (1 << shift)) <= most) {
-                return true;
-            }
-        }
-    }
-    return false;
+/* Whatever the key, changing a stored word by some amount changes the decoded one by that amount
+ * times the decoder. Two valid headers, or links, differ only below the upper part of the tag. */
+static bool could_keep_the_tag(uint64_t change) {
+    const uint64_t fields = ~TAG_MASK | 0xFF;
+    const uint64_t decoded = change * DECODER;
+    return (decoded & 0xFF) == 0 && (decoded <= fields || 0 - decoded <= fields);
 }
 
 TEST(no_change_to_one_or_two_bytes_keeps_the_tag_for_any_key) {
-    /* Header bytes 3 to 7, as parts of the fields. Byte 3 also has the tag's top 4 bits. */
-    static const uint32_t shifts[] = {0, 4, 12, 20, 28};
-    for (size_t byte = 0; byte < COUNT_OF(shifts); byte++) {
-        const int32_t most = byte == 0 ? 15 : 255;
-        const uint32_t bits = byte == 0 ? 24 : TAG_BITS;
-        for (int64_t step = -most; step <= most; step += step == -1 ? 2 : 1) {
-            const uint64_t change = (uint64_t)step << shifts[byte];
-            for (uint32_t shift = 0; shift < bits; shift += 8) {
-                assert_false(tags_can_differ_only_in(change, shift, shift < 24 ? 255 : 15, bits));
-            }
-            for (size_t other = byte + 1; other < COUNT_OF(shifts); other++) {
-                for (int64_t second = -255; second <= 255; second++) {
-                    const uint64_t both = change + ((uint64_t)second << shifts[other]);
-                    if (tags_can_differ_only_in(both, 0, 0, bits)) {
-                        fail_msg("fields changed by %#llx", (unsigned long long)both);
+    for (uint32_t shift = 0; shift < 64; shift += 8) {
+        for (uint64_t step = 1; step <= 0xFF; step++) {
+            assert_false(could_keep_the_tag(step << shift));
+            for (uint32_t other = shift + 8; other < 64; other += 8) {
+                for (int64_t second = -0xFF; second <= 0xFF; second++) {
+                    const uint64_t both = (step << shift) + ((uint64_t)second << other);
+                    if (could_keep_the_tag(both)) {
+                        fail_msg("a change of %#llx", (unsigned long long)both);
                     }
                 }
             }
@@ -280,11 +283,11 @@ TEST(every_change_to_one_byte_of_real_headers_and_links_is_seen) {
         for (uint32_t shift = 0; shift < 64; shift += 8) {
             for (uint64_t flips = 1; flips <= 0xFF; flips++) {
                 for (size_t i = 0; i < BLOCKS; i++) {
-                    const block_header header = load64(heap, blocks[i]);
-                    assert_false(tag_holds(heap, blocks[i], header ^ flips << shift));
+                    const uint64_t word = load64(heap, blocks[i]) ^ flips << shift;
+                    assert_false(tag_holds(decode(key_of(heap, blocks[i]), word)));
                 }
-                const uint64_t link = load64(heap, node_of(blocks[5])) ^ flips << shift;
-                assert_true(decode_queue_link(heap, blocks[5], link) > UINT32_MAX);
+                const uint64_t link = load64(heap, queue_link_of(blocks[5], SPAN)) ^ flips << shift;
+                assert_true(decode_link(key_of(heap, blocks[5]), link) > UINT32_MAX);
             }
         }
     }

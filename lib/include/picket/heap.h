@@ -23,12 +23,14 @@
  * stays live and unchanged. A fault in that block's own pointer, size, canary or headers changes
  * nothing, so a check goes on reporting it until the bytes are put back. Damage that a call meets
  * elsewhere makes the heap report every damaged header and freed block, retire those freed blocks
- * for good, and rebuild its lists. Later calls work, and never return damaged memory.
+ * for good, and rebuild its lists. Later calls work, and never return damaged memory. After that,
+ * putting a header's bytes back no longer mends it.
  *
  * Cost. Calls take constant time, plus time linear in the block for wiping, zeroing or copying,
- * and for any held blocks that a free pushes out: one on average, and at most 66. The exceptions
- * are a request that finds no room at once (it releases all held blocks and searches one list), a
- * fault (it walks the heap), and the list options that say so.
+ * and in any held blocks that they merge: at most one for a free and 33 for a request, unless a
+ * cap in the options pushes out more. The exceptions are a request that finds no room at once (it
+ * merges all held blocks and searches one list), a fault (it walks the heap), and the list options
+ * that say so.
  *
  * Threads and interrupts. Heaps share no state. One heap needs the lock hooks if calls on it can
  * overlap. Every call is safe from an interrupt if the hooks mask that interrupt, the fault and
@@ -74,8 +76,9 @@ typedef struct picket_heap_options {
     picket_heap_lock *unlock;
     void *context; /* passed to the four above */
 
-    /* Freed blocks are held back from reuse: at most this many (0: no cap), and at most this many
-     * bytes (0: a share of the region) besides the latest, which is held whatever its size. */
+    /* Freed blocks are held back from reuse: at most this many, and at most this many bytes besides
+     * the latest, which is held whatever its size. With 0, what is held follows the room that the
+     * heap has to spare, which is the fastest. A cap bounds the work of a request with no room. */
     uint32_t quarantine_blocks;
     uint32_t quarantine_bytes;
     /* Caps of zero: freed blocks merge at once, and the next request may get the same address. */
