@@ -17,9 +17,9 @@ typedef struct stage {
     void *region;
 } stage;
 
-static double now_ns(void) {
+static double now_ns(clockid_t clock) {
     struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
+    clock_gettime(clock, &time);
     return (double)time.tv_sec * 1e9 + (double)time.tv_nsec;
 }
 
@@ -43,7 +43,7 @@ static inline __attribute__((always_inline)) bool replay(const stage *on, const 
     void **const slots = on->slots;
     const trace_step *const end = on->steps->steps + on->steps->count;
     for (const trace_step *step = on->steps->steps; step != end; step++) {
-        const double start = call_ns != NULL ? now_ns() : 0;
+        const double start = call_ns != NULL ? now_ns(CLOCK_MONOTONIC) : 0;
         char *block = NULL;
         if (step->kind == STEP_FREE) {
             with->free(heap, slots[step->slot]);
@@ -53,7 +53,7 @@ static inline __attribute__((always_inline)) bool replay(const stage *on, const 
             block = with->realloc(heap, slots[step->slot], step->size);
         }
         if (call_ns != NULL) {
-            *call_ns = fmin(*call_ns, now_ns() - start);
+            *call_ns = fmin(*call_ns, now_ns(CLOCK_MONOTONIC) - start);
             call_ns++;
         }
         if (step->kind != STEP_FREE) {
@@ -116,11 +116,11 @@ static void measure_speed(const stage *on, const contender *contenders, size_t c
     for (size_t round = 0; round < rounds; round++) {
         for (size_t turn = 0; turn < count; turn++) {
             const size_t which = (round + turn) % count;
-            const double start = now_ns();
+            const double start = now_ns(CLOCK_THREAD_CPUTIME_ID);
             if (!serves(on, &contenders[which], size)) {
                 errx(1, "%s ran out of memory", contenders[which].name);
             }
-            times[which * rounds + round] = now_ns() - start;
+            times[which * rounds + round] = now_ns(CLOCK_THREAD_CPUTIME_ID) - start;
         }
     }
     /* Backwards, since taking a median sorts the times, and all need the first's. */

@@ -8,7 +8,7 @@
 
 enum {
     REGION_BYTES_PER_LIST = 256,
-    REGION_BYTES_PER_QUEUE = 1024,
+    REGION_BYTES_PER_QUEUE = 512, /* which leaves room for two blocks in each window */
     MIN_LISTS = 3,
     MAX_COARSENESS = 5, /* three lists then part at 512 bytes and 2 KiB */
     MIN_QUEUES = 1,

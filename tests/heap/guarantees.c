@@ -245,7 +245,7 @@ TEST(write_after_free_is_found_and_the_block_retired) {
                                         block, size, (ptrdiff_t)offsets[i]};
             expect_walker_finds(expected);
             assert_in_range(churn_until_fault(size, block + offsets[i]), 1, 2);
-            const bool has_own_queue = size <= 1032 && link_offset(size) + 32 <= it.size / 64;
+            const bool has_own_queue = size <= 1032 && link_offset(size) + 32 <= it.size / 32;
             expect_fault(has_own_queue ? PICKET_CALL_ALLOC : PICKET_CALL_FREE, expected);
 
             assert_int_equal(churn_until_fault(size, block + offsets[i]), 500);

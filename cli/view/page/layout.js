@@ -128,7 +128,7 @@ class Layout {
     if (state === "live") {
       ends.push(["live", payload + block.size], ["canary", end]);
     } else if (state === "held") {
-      ends.push(["link", payload + LINK_BYTES], ["held", end]);
+      ends.push(["held", end - LINK_BYTES], ["link", end]);
     } else if (state === "retired") {
       ends.push(["retired", end]);
     } else {
