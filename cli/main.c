@@ -2,10 +2,7 @@
 #include "commands.h"
 
 static const command *const commands[] = {
-    &replay_command, &shrink_command, &convert_command,
-#ifdef PICKET_HAS_VIEW
-    &view_command,
-#endif
+    &replay_command, &shrink_command, &convert_command, &view_command,
     &run_command,    &record_command, &bench_command,   NULL,
 };
 

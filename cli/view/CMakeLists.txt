@@ -10,6 +10,7 @@ execute_process(COMMAND ${PICKET_WASM_CLANG} ${wasm_flags} ${wasm_link_flags} -x
                 RESULT_VARIABLE probe_status OUTPUT_QUIET ERROR_QUIET)
 if(NOT probe_status EQUAL 0)
     message(STATUS "Leaving out `picket view`, which needs clang and lld")
+    target_sources(picket PRIVATE absent.c)
     return()
 endif()
 
@@ -45,7 +46,7 @@ add_custom_command(
 
 add_library(picket_view OBJECT view.c ${page})
 target_include_directories(picket_view PRIVATE ..)
-target_compile_definitions(picket_view PRIVATE PICKET_VIEW_PAGE="${page}" INTERFACE PICKET_HAS_VIEW)
+target_compile_definitions(picket_view PRIVATE PICKET_VIEW_PAGE="${page}")
 target_link_libraries(picket_view PRIVATE picket_script)
 set_source_files_properties(view.c PROPERTIES OBJECT_DEPENDS ${page})
 target_link_libraries(picket PRIVATE picket_view)

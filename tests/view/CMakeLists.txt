@@ -18,6 +18,9 @@ add_test(NAME view_page
 set_tests_properties(view_page PROPERTIES LABELS once TIMEOUT 300)
 
 add_test(NAME view_is_optional
-         COMMAND ${CMAKE_COMMAND} -S ${PROJECT_SOURCE_DIR} -B without-lld -DPICKET_WASM_CLANG=false)
-set_tests_properties(view_is_optional PROPERTIES LABELS once
-                     PASS_REGULAR_EXPRESSION "Leaving out `picket view`.*Generating done")
+         COMMAND ${CMAKE_CTEST_COMMAND} --build-and-test ${PROJECT_SOURCE_DIR} without-lld
+                 --build-generator ${CMAKE_GENERATOR} --build-target picket --build-noclean
+                 --build-options -DPICKET_WASM_CLANG=false -DCMAKE_BUILD_TYPE=None
+                 --test-command ${CMAKE_CURRENT_BINARY_DIR}/without-lld/bin/picket view)
+set_tests_properties(view_is_optional PROPERTIES LABELS once TIMEOUT 300
+                     PASS_REGULAR_EXPRESSION "picket.*: this build has no viewer")
