@@ -15,25 +15,14 @@ static void *create_unwiped(void *region, size_t size) {
     return picket_heap_create(region, size, &(picket_heap_options){.secret = 1, .no_wipe = true});
 }
 
-static void *alloc_picket(void *heap, size_t size) {
-    return picket_heap_alloc(heap, size);
-}
+/* As TLSF is, the heap is called with no function in between. */
+#define PICKET_CALLS                                                                               \
+    (alloc_call *)(any_call *)picket_heap_alloc, (realloc_call *)(any_call *)picket_heap_realloc,  \
+        (free_call *)(any_call *)picket_heap_free
+typedef void any_call(void);
 
-static void *realloc_picket(void *heap, void *block, size_t size) {
-    return picket_heap_realloc(heap, block, size);
-}
-
-static void free_picket(void *heap, void *block) {
-    picket_heap_free(heap, block);
-}
-
-const contender picket_contender = {
-    "picket", true, create_picket, alloc_picket, realloc_picket, free_picket,
-};
-
-const contender unwiped_contender = {
-    "picket, no wipe", true, create_unwiped, alloc_picket, realloc_picket, free_picket,
-};
+const contender picket_contender = {"picket", true, create_picket, PICKET_CALLS};
+const contender unwiped_contender = {"picket, no wipe", true, create_unwiped, PICKET_CALLS};
 
 static void *create_libc(void *region, size_t size) {
     (void)size;

@@ -5,13 +5,17 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+typedef void *alloc_call(void *heap, size_t size);
+typedef void *realloc_call(void *heap, void *block, size_t size);
+typedef void free_call(void *heap, void *block);
+
 typedef struct contender {
     const char *name;
     bool uses_region;
     void *(*create)(void *region, size_t size); /* NULL if the region is too small */
-    void *(*alloc)(void *heap, size_t size);
-    void *(*realloc)(void *heap, void *block, size_t size);
-    void (*free)(void *heap, void *block);
+    alloc_call *alloc;
+    realloc_call *realloc;
+    free_call *free;
 } contender;
 
 extern const contender picket_contender;

@@ -24,14 +24,12 @@
 typedef uint64_t block_header; /* decoded */
 typedef uint64_t block_key;    /* masks a block's header and queue link, and gives its canary */
 
-typedef enum block_flag {
+/* The flags, and the states that they make. */
+typedef enum block_state {
     FLAG_BUSY = 0x100, /* not to be merged with */
     FLAG_LEFT_BUSY = 0x200,
     FLAG_HELD = 0x400,
     FLAG_RETIRED = 0x800,
-} block_flag;
-
-typedef enum block_state {
     STATE_FREE = 0,
     STATE_LIVE = FLAG_BUSY,
     STATE_HELD = FLAG_BUSY | FLAG_HELD,

@@ -105,7 +105,9 @@ TEST(underflow) {
             expected.block = second;
             expect_caught(second, second[offset] ^ 1, expected);
         }
-        memset(second - 4, 0xEE, 4);
+        for (ptrdiff_t offset = -4; offset < 0; offset++) {
+            second[offset] ^= 0xEE;
+        }
         expect_walker_finds((diagnosis){PICKET_UNDERFLOW, PICKET_RULE_TAG, second, size, -4});
     }
 }
