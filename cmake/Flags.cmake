@@ -12,6 +12,10 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
 endif()
 
 set(picket_warnings -Wall -Wextra -Wconversion -Wshadow)
+if(CMAKE_SIZEOF_VOID_P EQUAL 4)
+    # Only inline functions return vectors, so no calling convention is at stake without SSE.
+    list(APPEND picket_warnings -Wno-psabi)
+endif()
 if(PICKET_WERROR)
     list(APPEND picket_warnings -Werror)
 endif()

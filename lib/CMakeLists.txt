@@ -23,6 +23,10 @@ target_include_directories(picket_core PUBLIC include ${CMAKE_CURRENT_SOURCE_DIR
 add_library(picket_heap STATIC ${heap_sources} $<TARGET_OBJECTS:picket_core>)
 add_library(picket::heap ALIAS picket_heap)
 set_target_properties(picket_heap PROPERTIES OUTPUT_NAME picket EXPORT_NAME heap)
+# As one unit, a build for size keeps one copy of each inline helper.
+if(NOT UNIX)
+    set_target_properties(picket_heap PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+endif()
 target_include_directories(picket_heap
     PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
