@@ -1,0 +1,52 @@
+"""The work of ci/mutants, which has the help text."""
+
+import argparse
+import sys
+
+import mechanical
+import planted
+from weave import SetupError
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"must be a whole number above 0, not '{text}'")
+    return int(text)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="ci/mutants")
+    jobs = parser.add_subparsers(dest="job", required=True)
+    fuzz, corpus, sample = map(jobs.add_parser, ("fuzz", "corpus", "mechanical"))
+    for job in (fuzz, corpus, sample):
+        job.add_argument("names", nargs="*", metavar="NAME")
+    fuzz.add_argument("--seeds", type=positive, default=1)
+    fuzz.add_argument("--limit", type=positive, default=60)
+    fuzz.add_argument("--plain-bytes", action="store_true")
+    sample.add_argument("--count", type=positive, default=400)
+    sample.add_argument("--seed", type=positive, default=1)
+    sample.add_argument("--fuzz", type=positive, default=0)
+    arguments = sys.argv[1:]
+    names_job = bool(arguments) and arguments[0] in jobs.choices
+    return parser.parse_args(arguments if names_job else ["fuzz", *arguments])
+
+
+def main() -> int:
+    args = parse_arguments()
+    try:
+        if args.job == "fuzz":
+            passed = planted.fuzz_from_nothing(args.names, args.seeds, args.limit, args.plain_bytes)
+        elif args.job == "corpus":
+            passed = planted.kill_with_corpus(args.names)
+        else:
+            passed = mechanical.kill_with_corpus(args.names, args.count, args.seed, args.fuzz)
+    except SetupError as error:
+        print(f"ci/mutants: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    return 0 if passed else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,7 @@
+/* The picket command's replay and shrink, on a copy of lib/ with mutants. */
+#include "commands.h"
+
+int main(int argc, char **argv) {
+    static const command *const commands[] = {&replay_command, &shrink_command, NULL};
+    return command_main(argc, argv, commands, "PICKET_MUTANT gives the number of the mutant.\n");
+}
