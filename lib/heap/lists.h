@@ -62,10 +62,12 @@ HOT_INLINE void write_link(picket_heap *heap, heap_offset node, link_side side, 
     store32(heap, node + side, (uint32_t)to ^ link_key(heap, node));
 }
 
-/* Whether `to` can be the neighbour of `node` on that side: in bounds, and linking back. */
+/* Whether `to` can be the neighbour of `node` on that side: in bounds, and linking back. Half a
+ * node off, a damaged link would be read as its own way back. */
 HOT_INLINE bool link_holds(const picket_heap *heap, heap_offset node, link_side side,
                            heap_offset to) {
-    return to < heap->top && read_link(heap, to, side == NEXT ? PREV : NEXT) == node;
+    return to < heap->top && to % LINK_BYTES == 0 &&
+           read_link(heap, to, side == NEXT ? PREV : NEXT) == node;
 }
 
 /* One checked step along a list. Returns 0 on damage. */

@@ -244,6 +244,8 @@ static void resume(const picket_heap *heap, walk *pass) {
             pass->index = 0;
             pass->phase = PHASE_QUEUES;
         }
+    } else if (pass->at != 0 && (pass->at > heap->top || !is_sound(heap, pass->at))) {
+        pass->phase = PHASE_START; /* its header says where its link is */
     }
 }
 
