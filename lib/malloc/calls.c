@@ -174,7 +174,7 @@ static void free_checked(thread_context *thread, const checked_block *block) {
         return;
     }
     if (queue_length(ring) >= ring->limit) {
-        picket_queue_make_room(thread, ring);
+        picket_queue_make_room(thread, view->class_id, kind);
     }
     queue_push(ring, entry);
 }

@@ -19,7 +19,7 @@ instance_config picket_instance_defaults(size_t page_size) {
         .memory_limit = SIZE_MAX,
         .small_limit = SMALL_LIMIT_MAX,
         .slab_slots = UINT32_MAX,
-        .queue_slots = 256,
+        .queue_slots = 1024,
         .segment_units = SEGMENT_UNITS,
         .directory_buckets = 16384,
         .recheck_period = UINT32_MAX,

@@ -86,7 +86,7 @@ typedef struct instance_config {
     uint32_t kept_ranges;       /* freed large ranges that are kept, protected: 0 or more */
     size_t idle_limit;          /* idle bytes, or an eighth of the used bytes if that is more */
     size_t mapping_budget;      /* kernel mappings that guards and moves may cost */
-    size_t huge_after;          /* bytes of slabs to touch before asking for huge pages */
+    size_t huge_after;          /* a segment gets huge pages if this much of the last was touched */
     uint8_t lane_bytes;         /* of vectors: 16, 32 or 64, and no more than the default */
 } instance_config;
 

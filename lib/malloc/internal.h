@@ -65,7 +65,7 @@ HIDDEN void picket_slabs_recheck(thread_context *owner, size_class class_id, pic
 /* queue.c. These leave any fault in the context. */
 HIDDEN bool picket_queue_open(thread_context *thread, size_class class_id, queue_kind kind);
 HIDDEN void picket_queue_refill(thread_context *thread, size_class class_id, bool urgent);
-HIDDEN void picket_queue_make_room(thread_context *thread, queue *ring);
+HIDDEN void picket_queue_make_room(thread_context *thread, size_class class_id, queue_kind kind);
 /* Empties every queue, but for the block `spared`. */
 HIDDEN void picket_queues_flush(thread_context *thread, const void *spared);
 /* Sends one wiped slot home, past any queue. */

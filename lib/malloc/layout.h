@@ -219,6 +219,7 @@ typedef struct slab_set {
     /* For the context's own thread alone. */
     uint32_t swept_activity;
     uint32_t batch;
+    bool refilled; /* since the own queue last ran over */
     thread_context *donor;     /* where the search for a slab to adopt goes on */
     thread_context *rechecked; /* where the round of rechecks goes on */
 } slab_set;
@@ -334,7 +335,7 @@ struct instance {
     _Atomic size_t peak_used_bytes;
     _Atomic size_t mapped_bytes;
     _Atomic size_t mapping_cost;
-    _Atomic size_t touched_bytes; /* of slabs, ever */
+    _Atomic size_t touched_bytes; /* of slabs, since a segment was last mapped */
 
     _Alignas(CACHE_LINE) pthread_mutex_t registry_lock;
     _Atomic(thread_context *) threads; /* newest first; only grows */

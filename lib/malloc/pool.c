@@ -104,7 +104,8 @@ static segment *map_segment(instance *heap, unsigned unit_count) {
     home->units = memory.start + lead;
     home->unit_count = unit_count;
     picket_guard_page(heap, &home->memory, home->units - page);
-    if (LOAD(heap->touched_bytes) >= heap->config.huge_after) {
+    /* Slabs that stay nearly empty, as those of many idle threads do, would waste them. */
+    if (atomic_exchange(&heap->touched_bytes, 0) >= heap->config.huge_after) {
         picket_prefer_huge(heap, &memory);
     }
     set_units(&heap->pool, home, bit_run(0, unit_count), 0);

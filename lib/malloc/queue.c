@@ -4,7 +4,9 @@
 
 enum {
     QUEUE_BYTES = 32 * 1024,
-    OWN_SLOTS_MAX = 128,
+    FIRST_SLOTS = 16,
+    OWN_SLOTS_MAX = 1024,
+    BATCH_MAX = 64,
     FOREIGN_SLOTS_MAX = 256,
     LAG_MAX = 4,
     SHUFFLED_RUN = 8,
@@ -14,15 +16,21 @@ enum {
     SWEPT_SLOT_MIN = 512,
 };
 
+static size_t most_slots(const thread_context *thread, queue_kind kind, size_t slot_size) {
+    const size_t by_kind = kind == QUEUE_OWN ? OWN_SLOTS_MAX : FOREIGN_SLOTS_MAX;
+    return smaller((size_t)1 << highest_bit(QUEUE_BYTES / slot_size | 2),
+                   smaller(by_kind, thread->heap->config.queue_slots));
+}
+
+/* Queues start small, since most are little used. */
 bool picket_queue_open(thread_context *thread, size_class class_id, queue_kind kind) {
     queue *const ring = &thread->queues[class_id][kind];
     if (ring->entries != NULL) {
         return true;
     }
     const uint32_t slot_size = class_slot_size(class_id);
-    const size_t most = smaller(kind == QUEUE_OWN ? OWN_SLOTS_MAX : FOREIGN_SLOTS_MAX,
-                                thread->heap->config.queue_slots);
-    const size_t capacity = smaller((size_t)1 << highest_bit(QUEUE_BYTES / slot_size | 2), most);
+    const size_t most = most_slots(thread, kind, slot_size);
+    const size_t capacity = smaller(most, FIRST_SLOTS);
     ring->entries = picket_new_record(thread->heap, capacity * sizeof(queue_entry));
     if (ring->entries == NULL) {
         return false;
@@ -31,9 +39,30 @@ bool picket_queue_open(thread_context *thread, size_class class_id, queue_kind k
     ring->mask = (uint32_t)(capacity - 1);
     ring->limit = (uint16_t)capacity;
     ring->stride = stride_for(slot_size);
-    ring->lag = (uint8_t)smaller(larger(capacity / 32, 1), LAG_MAX);
+    ring->lag = (uint8_t)smaller(larger(most / 32, 1), LAG_MAX);
     ring->mark = STATE_QUEUED | ((thread->id * (CLASS_COUNT + 1U) + class_id) & STATE_MARK_BITS);
     ring->recheck_at = (uint16_t)picket_recheck_period(thread->heap, slot_size);
+    return true;
+}
+
+static bool grow(thread_context *thread, queue *ring, queue_kind kind) {
+    const size_t capacity = 2 * ((size_t)ring->mask + 1);
+    if (capacity > most_slots(thread, kind, ring->slot_size)) {
+        return false;
+    }
+    queue_entry *const entries = picket_new_record(thread->heap, capacity * sizeof *entries);
+    if (entries == NULL) {
+        return false;
+    }
+    for (uint32_t position = LOAD(ring->head); position != LOAD(ring->tail); position++) {
+        entries[position & (capacity - 1)] = ring->entries[position & ring->mask];
+    }
+    /* Other threads read a queue's entries only under this lock. */
+    picket_lock(thread->heap, &thread->heap->pool.lock);
+    ring->entries = entries;
+    ring->mask = (uint32_t)(capacity - 1);
+    ring->limit = (uint16_t)capacity;
+    picket_unlock(thread->heap, &thread->heap->pool.lock);
     return true;
 }
 
@@ -139,8 +168,16 @@ static uint32_t flush(thread_context *thread, queue *ring, uint32_t count) {
     return sparse_runs;
 }
 
-void picket_queue_make_room(thread_context *thread, queue *ring) {
+void picket_queue_make_room(thread_context *thread, size_class class_id, queue_kind kind) {
+    queue *const ring = &thread->queues[class_id][kind];
     const uint32_t capacity = ring->mask + 1U;
+    /* An own queue grows when it both runs dry and runs over. */
+    bool *const refilled = &thread->sets[class_id].refilled;
+    const bool wants_more = kind == QUEUE_FOREIGN || *refilled;
+    *refilled = *refilled && kind == QUEUE_FOREIGN;
+    if (wants_more && ring->limit == capacity && grow(thread, ring, kind)) {
+        return;
+    }
     const uint32_t count = queue_length(ring) - ring->lag;
     /* When a heap is freed in random order, each entry comes to keep a whole slab in use. */
     if (2 * flush(thread, ring, count) > count) {
@@ -216,15 +253,18 @@ void picket_queue_refill(thread_context *thread, size_class class_id, bool urgen
     }
     queue *const ring = &thread->queues[class_id][QUEUE_OWN];
     slab_set *const set = &thread->sets[class_id];
-    const size_t capacity = ring->mask + 1U;
-    const size_t length = queue_length(ring);
-    const size_t needed = ring->lag + 1U - length;
+    const size_t needed = ring->lag + 1U - queue_length(ring);
     /* Batches start small and grow, so that a class that is little used touches little memory. */
-    set->batch = (uint32_t)smaller(
-        larger(set->batch + set->batch / 2 + 1, FIRST_BATCH_BYTES / ring->slot_size), capacity / 2);
-    ring->limit = (uint16_t)capacity;
+    const size_t batch = smaller(
+        larger(set->batch + set->batch / 2 + 1, FIRST_BATCH_BYTES / ring->slot_size), BATCH_MAX);
+    if (2 * set->batch > ring->mask && 2 * batch > ring->mask + 1U) {
+        grow(thread, ring, QUEUE_OWN);
+    }
+    ring->limit = (uint16_t)(ring->mask + 1);
+    set->batch = (uint32_t)smaller(batch, ring->limit / 2);
+    set->refilled = true;
 
-    queue_entry taken[OWN_SLOTS_MAX / 2];
+    queue_entry taken[BATCH_MAX];
     picket_lock(thread->heap, &thread->lock);
     const size_t count =
         picket_slabs_take(thread, class_id, taken, needed, larger(set->batch, needed), urgent);
