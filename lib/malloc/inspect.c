@@ -45,7 +45,11 @@ bool picket_inspect_live(uint64_t key, const slab_view *view, size_t index, uint
 
 /* The index of the first byte that is not zero, or the slot's size. */
 RACY size_t peek_nonzero(const unsigned char *slot, size_t slot_size) {
-    for (size_t at = 0; at < slot_size; at += sizeof(uint64_t)) {
+    unaligned_vector seen = {0, 0};
+    for (size_t at = 0; at < slot_size; at += sizeof seen) {
+        seen |= *(const unaligned_vector *)(slot + at);
+    }
+    for (size_t at = 0; (seen[0] | seen[1]) != 0 && at < slot_size; at += sizeof(uint64_t)) {
         const uint64_t word = *(const volatile raw_u64 *)(slot + at);
         if (word != 0) {
             return at + lowest_bit(word) / 8;

@@ -4,7 +4,7 @@
 #include "malloc/slot.h"
 
 /* Moving a range's pages takes about as long as faulting in this much. */
-enum { MOVE_COST_BYTES = 96 * 1024 };
+enum { MOVE_COST_BYTES = 64 * 1024 };
 
 static bool protect(const instance *heap, const large_range *range, bool accessible) {
     return heap->config.pages.protect(heap->config.pages_context, range->memory.start,
@@ -72,8 +72,12 @@ void picket_keep(instance *heap, large_range *range) {
 
 /* A few spare pages are cheaper to wipe than to give back. */
 static size_t worth_keeping(const instance *heap, size_t used) {
-    const size_t bytes = pages_for(heap, used + used / 4);
-    return bytes >= 2 * HUGE_PAGE_BYTES ? round_up(bytes, HUGE_PAGE_BYTES) : bytes;
+    return huge_pages_for(pages_for(heap, used + used / 4));
+}
+
+/* Pages keep their size when they move, and small ones are slow to protect. */
+static bool is_huge(size_t length) {
+    return length >= HUGE_PAGE_BYTES;
 }
 
 /* Whether the range can serve where it is, with its guard near the block's end. */
@@ -101,7 +105,7 @@ static large_range *claim_best(thread_context *thread, const large_request *requ
         const bool stays = fits(thread, range, request, used);
         const size_t waste = larger(range->touched_bytes, used) -
                              smaller(range->touched_bytes, used) + (stays ? 0 : MOVE_COST_BYTES);
-        if ((stays || may_move) && waste <= least_waste) {
+        if ((stays || (may_move && is_huge(range->memory.length) == is_huge(huge_pages_for(used)))) && waste <= least_waste) {
             best = range;
             least_waste = waste;
             *in_place = stays;

@@ -50,7 +50,7 @@ void picket_large_unclaim(instance *heap, large_range *range) {
 static void *make_live(instance *heap, large_range *range, size_t size) {
     range->used_bytes = pages_for(heap, size);
     if (range->used_bytes > range->touched_bytes) {
-        range->touched_bytes = range->used_bytes;
+        range->touched_bytes = smaller(huge_pages_for(range->used_bytes), range->memory.length);
         picket_limit_kept(heap);
     }
     unsigned char *const block = range->block;

@@ -11,6 +11,12 @@ static inline size_t pages_for(const instance *heap, size_t bytes) {
     return round_up(larger(bytes, 1), heap->config.page_size);
 }
 
+/* Whole huge pages, unless that would add more than half. */
+static inline size_t huge_pages_for(size_t length) {
+    const size_t rounded = round_up(length, HUGE_PAGE_BYTES);
+    return rounded - length <= length / 2 ? rounded : length;
+}
+
 static inline unsigned char *place_in(const mapping *memory, const large_request *request) {
     const uintptr_t last = (uintptr_t)memory->start + memory->length - larger(request->size, 1);
     return request->flush ? (unsigned char *)(last & ~(request->alignment - 1)) : memory->start;

@@ -15,10 +15,10 @@ static bool map_range(thread_context *thread, const large_request *request, size
                       mapping *memory) {
     instance *const heap = thread->heap;
     size_t alignment = request->alignment;
-    if (is_huge(heap, length) && !request->flush &&
+    if (is_huge(heap, huge_pages_for(length)) && !request->flush &&
         (request->growing || LOAD(heap->large.frees) >= CHURN_FREES)) {
         alignment = larger(alignment, HUGE_PAGE_BYTES);
-        length = length >= 2 * HUGE_PAGE_BYTES ? round_up(length, HUGE_PAGE_BYTES) : length;
+        length = huge_pages_for(length);
     }
     if (!picket_map(heap, memory, length, alignment, 0)) {
         return false;

@@ -236,8 +236,7 @@ static void push_shuffled(thread_context *thread, queue *ring, const queue_entry
     for (size_t first = 0; first < count; first += SHUFFLED_RUN) {
         uint64_t bytes = mix_bits(thread->random += MIX_MULTIPLIER);
         const size_t run = smaller(count - first, SHUFFLED_RUN);
-#pragma GCC unroll 8
-        for (size_t i = 0; i < SHUFFLED_RUN && i < run; i++, bytes >>= 8) {
+        for (size_t i = 0; i < run; i++, bytes >>= 8) {
             queue_entry *const place =
                 &entries[(tail + first + (bytes % 256 * (i + 1) >> 8)) & mask];
             entries[(tail + first + i) & mask] = *place;
