@@ -47,14 +47,44 @@ DEFINE_LOOPS(16, )
 #ifdef __x86_64__
 DEFINE_LOOPS(32, target("avx2"))
 DEFINE_LOOPS(64, target("avx512f"))
-/* VBMI2 marks the processors that keep their clock speed on 64-byte vectors. Until constructors
- * have run, no feature shows, and the narrowest loop serves. */
 #define WIDEST(loop, start, length)                                                                \
-    (__builtin_cpu_supports("avx512vbmi2") ? loop##_64(start, length)                              \
-     : __builtin_cpu_supports("avx2")      ? loop##_32(start, length)                              \
-                                           : loop##_16(start, length))
+    (picket_widest_lanes() == 64   ? loop##_64(start, length)                                      \
+     : picket_widest_lanes() == 32 ? loop##_32(start, length)                                      \
+                                   : loop##_16(start, length))
 #else
 #define WIDEST(loop, start, length) loop##_16(start, length)
+#endif
+
+#ifdef __x86_64__
+/* glibc has asked the processor already. Asking again takes a virtual machine 40 microseconds. */
+#if defined(__GLIBC__) && __has_include(<sys/platform/x86.h>)
+#include <sys/platform/x86.h>
+#define HAS(glibc_name, compiler_name) CPU_FEATURE_ACTIVE(glibc_name)
+#else
+#define HAS(glibc_name, compiler_name) (__builtin_cpu_init(), __builtin_cpu_supports(compiler_name))
+#endif
+
+/* VBMI2 marks the processors that keep their clock speed on 64-byte vectors. */
+COLD static uint8_t ask_for_lanes(void) {
+    if (!HAS(AVX2, "avx2") || !HAS(BMI2, "bmi2")) {
+        return 16;
+    }
+    return HAS(AVX512_VBMI2, "avx512vbmi2") && HAS(AVX512F, "avx512f") ? 64 : 32;
+}
+
+uint8_t picket_widest_lanes(void) {
+    static uint8_t known;
+    uint8_t bytes = __atomic_load_n(&known, __ATOMIC_RELAXED);
+    if (UNLIKELY(bytes == 0)) {
+        bytes = ask_for_lanes();
+        __atomic_store_n(&known, bytes, __ATOMIC_RELAXED);
+    }
+    return bytes;
+}
+#else
+uint8_t picket_widest_lanes(void) {
+    return 16;
+}
 #endif
 
 void picket_wipe(void *memory, size_t length) {

@@ -7,6 +7,9 @@
 
 #include "core/compiler.h"
 
+/* Hosted only. The bytes in the widest vectors that pay on this processor: 16, 32 or 64. */
+HIDDEN uint8_t picket_widest_lanes(void);
+
 /* Any alignment and any length. */
 HIDDEN void picket_wipe(void *memory, size_t length);
 HIDDEN bool picket_is_wiped(const void *memory, size_t length);

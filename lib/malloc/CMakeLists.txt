@@ -19,6 +19,9 @@ target_link_libraries(picket_malloc_objects PRIVATE picket_core)
 target_compile_options(picket_malloc_objects PRIVATE
                        -fasynchronous-unwind-tables -fno-plt -fno-builtin-malloc -fno-builtin-calloc)
 
+# -O3 adds half again to the code, and every process pays to map it.
+target_compile_options(picket_malloc_objects PRIVATE $<$<CONFIG:Release>:-O2>)
+
 set(objects $<TARGET_OBJECTS:picket_malloc_objects> $<TARGET_OBJECTS:picket_core>)
 add_library(picket_malloc_shared SHARED libc/cxx_shared.c ${objects})
 add_library(picket_malloc_static STATIC libc/cxx_archive.c ${objects})

@@ -70,7 +70,7 @@ bool picket_inspect_slot(const slab_view *view, size_t index, picket_fault *faul
 
 bool picket_inspect_unused(const slab_view *view, const unsigned char *start, size_t length,
                            picket_fault *fault) {
-    if (picket_is_span_wiped(start, length)) {
+    if (picket_is_wiped(start, length)) {
         return true;
     }
     const unsigned char *const damaged = start + picket_first_nonzero(start, length);

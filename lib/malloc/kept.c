@@ -105,7 +105,9 @@ static large_range *claim_best(thread_context *thread, const large_request *requ
         const bool stays = fits(thread, range, request, used);
         const size_t waste = larger(range->touched_bytes, used) -
                              smaller(range->touched_bytes, used) + (stays ? 0 : MOVE_COST_BYTES);
-        if ((stays || (may_move && is_huge(range->memory.length) == is_huge(huge_pages_for(used)))) && waste <= least_waste) {
+        if ((stays ||
+             (may_move && is_huge(range->memory.length) == is_huge(huge_pages_for(used)))) &&
+            waste <= least_waste) {
             best = range;
             least_waste = waste;
             *in_place = stays;

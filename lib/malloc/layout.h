@@ -75,7 +75,7 @@ static inline unsigned highest_bit(uint64_t bits) {
 
 /* Hides a value's origin, where the compiler would make worse code from knowing it. */
 HOT_INLINE uintptr_t opaque(uintptr_t value) {
-    __asm__("" : "+r"(value));
+    OPAQUE(value);
     return value;
 }
 
@@ -219,7 +219,7 @@ typedef struct slab_set {
     /* For the context's own thread alone. */
     uint32_t swept_activity;
     uint32_t batch;
-    bool refilled; /* since the own queue last ran over */
+    bool refilled;             /* since the own queue last ran over */
     thread_context *donor;     /* where the search for a slab to adopt goes on */
     thread_context *rechecked; /* where the round of rechecks goes on */
 } slab_set;

@@ -3,20 +3,12 @@
 
 enum { SPARSE_STEP = 4096, SPARSE_RUN = 64 * SPARSE_STEP };
 
-bool picket_is_span_wiped(const unsigned char *start, size_t length) {
-    if (length < STEP_BYTES || ((uintptr_t)start | length) % MIN_ALIGNMENT != 0) {
-        return picket_is_wiped(start, length);
-    }
-    return WITH_LANES(picket_widest_lanes(), picket_are_slots_wiped, start, length);
-}
-
 void picket_wipe_sparse(unsigned char *start, size_t length) {
-    const unsigned lane_bytes = picket_widest_lanes();
     unsigned char *const end = start + length;
     unsigned char *dirty = start; /* where the run that is still to be wiped begins */
     for (unsigned char *page = start + (0 - (uintptr_t)start) % SPARSE_STEP;
          end - page >= SPARSE_STEP; page += SPARSE_STEP) {
-        if (*(raw_u64 *)page == 0 && WITH_LANES(lane_bytes, picket_are_slots_wiped, page, SPARSE_STEP)) {
+        if (*(raw_u64 *)page == 0 && picket_is_wiped(page, SPARSE_STEP)) {
             picket_wipe(dirty, (size_t)(page - dirty));
             dirty = page + SPARSE_STEP;
         } else if (page - dirty >= SPARSE_RUN) {

@@ -142,9 +142,6 @@ HIDDEN void picket_wipe_slot(unsigned char *slot, size_t length);
 /* Ends the free of a long slot, whose entry lies just past the queue's tail. */
 HIDDEN picket_status picket_wipe_and_publish(unsigned char *slot, queue *ring);
 
-/* Any address and any length. */
-HIDDEN bool picket_is_span_wiped(const unsigned char *start, size_t length);
-
 /* Wipes a page at a time, and leaves alone those that are zero, so that none is faulted in. */
 HIDDEN void picket_wipe_sparse(unsigned char *start, size_t length);
 

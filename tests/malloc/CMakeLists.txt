@@ -86,6 +86,7 @@ link_three_ways(own_new own_new.cpp)
 set_source_files_properties(own_new.cpp PROPERTIES COMPILE_OPTIONS
                             $<$<CXX_COMPILER_ID:GNU>:-Wno-sized-deallocation>)
 link_three_ways(failing_new failing_new.cpp)
+target_link_options(failing_new_shared PRIVATE -static-libstdc++)
 foreach(way IN ITEMS shared archive static)
     malloc_test(first_call_${way} "" first_call_${way})
     malloc_test(own_new_${way} "" own_new_${way})

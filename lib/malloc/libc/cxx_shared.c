@@ -8,9 +8,10 @@ typedef new_handler *handler_getter(void);
 extern handler_getter get_new_handler __asm__(GET_NEW_HANDLER) __attribute__((weak));
 extern new_handler throw_bad_alloc __asm__(THROW_BAD_ALLOC) __attribute__((weak));
 
+static const char runtimes[][16] = {"libstdc++.so.6", "libc++.so.1"};
+
 /* Also finds a runtime that came with a plugin, after this library was bound. */
 static void *find_in_runtime(const char *name) {
-    static const char runtimes[][16] = {"libstdc++.so.6", "libc++.so.1"};
     void *found = dlsym(RTLD_NEXT, name);
     for (size_t i = 0; found == NULL && i < sizeof runtimes / sizeof runtimes[0]; i++) {
         void *const runtime = dlopen(runtimes[i], RTLD_LAZY | RTLD_NOLOAD);
@@ -30,6 +31,10 @@ void picket_cxx_out_of_memory(void) {
     if (action == NULL) {
         action = throw_bad_alloc != NULL ? throw_bad_alloc
                                          : (new_handler *)find_in_runtime(THROW_BAD_ALLOC);
+    }
+    /* A runtime that was linked statically may have left that function out. */
+    if (action == NULL && dlopen(runtimes[0], RTLD_LAZY) != NULL) {
+        action = (new_handler *)find_in_runtime(THROW_BAD_ALLOC);
     }
     if (action == NULL) {
         static const char text[] = "picket: out of memory, and no C++ runtime to throw bad_alloc\n";

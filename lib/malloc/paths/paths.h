@@ -5,6 +5,7 @@
 #ifndef PICKET_MALLOC_PATHS_H
 #define PICKET_MALLOC_PATHS_H
 
+#include "core/wipe.h"
 #include "malloc/layout.h"
 
 /* As instance.h's calls, with the context last, where libc's entry points can add it for free. */
@@ -38,9 +39,6 @@ DECLARE_PATHS(64);
 #endif
 
 #define COMMON_PATH(thread, call, ...) WITH_LANES((thread)->lane_bytes, call, __VA_ARGS__, thread)
-
-/* The widest lanes that pay on this processor: 16, 32 or 64. */
-HIDDEN uint8_t picket_widest_lanes(void);
 
 enum { SHORT_SLOT_MAX = 96, STEP_BYTES = 512 };
 
