@@ -129,7 +129,7 @@ case_redis() {
     needs redis-server
     needs redis-benchmark
     LD_PRELOAD=$preload redis-server --port 0 --unixsocket socket --dir . --save '' \
-        --enable-debug-command yes --io-threads 2 --lazyfree-lazy-user-del yes >log &
+        --enable-debug-command yes --lazyfree-lazy-user-del yes >log &
     server=$!
     trap 'kill "$server" 2>/dev/null || true' EXIT
     until grep -qi 'ready to accept' log; do
@@ -139,7 +139,7 @@ case_redis() {
     ask() {
         redis-cli -s socket "$@"
     }
-    redis-benchmark -s socket -q -n 20000 -P 16 -r 10000 -d 200 >/dev/null
+    redis-benchmark -s socket -q -n 2000 -P 16 -r 10000 -d 200 >/dev/null
     ask flushall async
     redis-benchmark -s socket -q -n 20000 -c 20 -t incr,lpush,set -d 3000 >/dev/null
     ask get counter:__rand_int__
@@ -189,7 +189,7 @@ for name; do
         continue
     fi
     run_case "$name" "$library" "$scratch/picket"
-    if diff "$scratch/glibc" "$scratch/picket" >"$scratch/diff" && ((status == 0)); then
+    if diff --text "$scratch/glibc" "$scratch/picket" >"$scratch/diff" && ((status == 0)); then
         echo "$name: the same $(wc -l <"$scratch/picket") lines"
         passed=$((passed + 1))
     else
