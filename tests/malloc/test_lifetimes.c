@@ -77,6 +77,47 @@ static void fork_is_safe_while_threads_allocate(void) {
     assert_int_equal(picket_malloc_check(NULL), PICKET_OK);
 }
 
+static atomic_bool is_flushing;
+
+static ssize_t write_slowly(void *cookie, const char *bytes, size_t length) {
+    (void)cookie;
+    (void)bytes;
+    is_flushing = true;
+    usleep(100000);
+    use_every_size(NULL);
+    return (ssize_t)length;
+}
+
+static void *flush_all_streams(void *unused) {
+    assert_int_equal(fflush(NULL), 0);
+    return unused;
+}
+
+/* glibc's fork takes the lock on the list of streams, and takes it after the fork handlers. */
+static void fork_is_safe_while_stdio_allocates(void) {
+#ifndef __GLIBC__
+    skip_unless(false); /* musl gives no way to take its lock first */
+#endif
+    alarm(60);
+    FILE *stream = fopencookie(NULL, "w", (cookie_io_functions_t){.write = write_slowly});
+    assert_true(stream && fputs("text", stream) >= 0);
+    pthread_t flusher;
+    assert_int_equal(pthread_create(&flusher, NULL, flush_all_streams, NULL), 0);
+    while (!is_flushing) {
+        usleep(1000);
+    }
+    const pid_t child = fork();
+    if (child == 0) {
+        alarm(60);
+        on_new_thread(flush_all_streams, NULL);
+        _exit(0);
+    }
+    int status;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+    on_new_thread(flush_all_streams, NULL);
+}
+
 static pthread_key_t late_key;
 
 /* Setting the key again earns another round, so the last call follows every other destructor. */
@@ -225,6 +266,7 @@ static void racing_frees_never_hand_out_a_slot_twice(void) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         ISOLATED(fork_is_safe_while_threads_allocate),
+        ISOLATED(fork_is_safe_while_stdio_allocates),
         ISOLATED(calls_during_thread_teardown_leak_no_state),
         ISOLATED(static_tls_is_one_word),
         ISOLATED(works_on_the_smallest_stack),

@@ -109,12 +109,26 @@ void picket_threads_set_up(void) {
     has_end_key = pthread_key_create(&end_key, end_thread) == 0;
 }
 
+/* glibc's fork locks its list of streams after the handlers have run. A thread that holds that lock
+ * may be allocating, so it must be taken before the heap's locks. It is recursive. */
+void _IO_list_lock(void) __attribute__((weak));
+void _IO_list_unlock(void) __attribute__((weak));
+void _IO_list_resetlock(void) __attribute__((weak));
+
+static void call_if_linked(void (*function)(void)) {
+    if (function != NULL) {
+        function();
+    }
+}
+
 static void before_fork(void) {
+    call_if_linked(_IO_list_lock);
     picket_instance_freeze(picket_process_heap());
 }
 
 static void after_fork_in_parent(void) {
     picket_instance_thaw(picket_process_heap());
+    call_if_linked(_IO_list_unlock);
 }
 
 static void after_fork_in_child(void) {
@@ -125,6 +139,7 @@ static void after_fork_in_child(void) {
     }
     picket_instance_forget_others(heap, own_context());
     picket_instance_thaw(heap);
+    call_if_linked(_IO_list_resetlock);
 }
 
 /* As early as can be: handlers that are registered later take their locks before the heap's. */
