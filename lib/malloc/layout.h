@@ -164,14 +164,14 @@ _Static_assert(STATE_SHELF_BYTES == UNIT_BYTES / MIN_ALIGNMENT * sizeof(state_wo
 /* The record of one aligned window of addresses. It outlives its mapping, so that lookups need no
  * lock. All but the views and slabs is guarded by the pool's lock. */
 typedef struct segment {
-    _Alignas(CACHE_LINE) uintptr_t window; /* address / SEGMENT_BYTES */
+    _Alignas(CACHE_LINE) slab_view views[SEGMENT_UNITS];
+    uintptr_t window; /* address / SEGMENT_BYTES */
     struct segment *next_in_bucket;
     struct segment *next;
     unsigned char *units; /* NULL while unmapped */
     unsigned unit_count;
     mapping memory;
-    _Alignas(CACHE_LINE) slab_view views[SEGMENT_UNITS];
-    uint64_t idle_units;
+    _Alignas(CACHE_LINE) uint64_t idle_units;
     uint64_t dirty_units;     /* idle and once used */
     uint64_t unchecked_units; /* dirty and not rechecked since */
     uint64_t discarded_units; /* idle and given back, but a stale pointer can still write there */

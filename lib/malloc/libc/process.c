@@ -10,6 +10,7 @@
 #include "malloc/report/report.h"
 
 process_options picket_options;
+bool picket_is_watched;
 
 static _Atomic(instance *) process_heap;
 
@@ -73,6 +74,7 @@ static void read_options(void) {
         const char *const text = secure_getenv("PICKET_OPTIONS");
         if (text != NULL) {
             picket_options_parse(text, &picket_options);
+            picket_is_watched = picket_options.check_every > 0 || is_traced();
         }
     }
 }
@@ -114,10 +116,6 @@ COLD static instance *set_up(void) {
 instance *picket_process_heap(void) {
     instance *const heap = ACQUIRE(process_heap);
     return LIKELY(heap != NULL) ? heap : set_up();
-}
-
-bool picket_process_is_watched(void) {
-    return picket_options.check_every > 0 || is_traced();
 }
 
 EXPORTED picket_status picket_malloc_check(picket_fault *fault) {

@@ -12,14 +12,15 @@ HIDDEN extern process_options picket_options;
 /* Sets the process up on first use. NULL if the system refuses the memory for that. */
 HIDDEN instance *picket_process_heap(void);
 /* Whether the options need every call to pass through dispatch.c. */
-HIDDEN bool picket_process_is_watched(void);
+HIDDEN extern bool picket_is_watched;
 /* Walks the heap, and hands any fault to the handler. */
 HIDDEN void picket_process_check(void);
 /* Writes to the log_path, or else to standard error. */
 HIDDEN void picket_process_log(const char *text, size_t length);
 
-/* threads.c. A thread's word is its context, if that is positive; then the common paths may run.
- * While calls are watched it is the context's complement. */
+/* threads.c. A thread's word is its context or, while calls are watched or the lanes are not the
+ * widest, the complement of that. */
+enum { THREAD_ENDED = -1 };
 HIDDEN extern _Thread_local intptr_t picket_thread_word __attribute__((tls_model("initial-exec")));
 HIDDEN void picket_threads_set_up(void);
 HIDDEN void picket_threads_handle_forks(void);
@@ -44,50 +45,36 @@ HOT_INLINE bool is_traced(void) {
     return UNLIKELY(picket_options.stacks || picket_options.guard > 0);
 }
 
-/* Whether the common paths may run. */
-HOT_INLINE bool has_open_context(thread_context **thread) {
-    *thread = (thread_context *)picket_thread_word;
-    return LIKELY(picket_thread_word > 0);
-}
+/* The widest lanes are reached by one test and one jump. */
+#define PROCESS_CALL(path, dispatched, ...)                                                        \
+    (LIKELY(picket_thread_word > 0)                                                                \
+         ? WITH_LANES(LANE_BYTES_MAX, path, __VA_ARGS__, (thread_context *)picket_thread_word)     \
+     : picket_thread_word < THREAD_ENDED && LIKELY(!picket_is_watched)                             \
+         ? COMMON_PATH((thread_context *)~picket_thread_word, path, __VA_ARGS__)                   \
+         : (dispatched))
 
 HOT_INLINE void *process_alloc(size_t size) {
-    thread_context *thread;
-    return has_open_context(&thread) ? COMMON_PATH(thread, picket_alloc, size)
-                                     : picket_dispatch_alloc(size, 1);
+    return PROCESS_CALL(picket_alloc, picket_dispatch_alloc(size, 1), size);
 }
 
 /* The alignment is a power of two. */
 HOT_INLINE void *process_alloc_aligned(size_t size, size_t alignment) {
-    thread_context *thread;
-    return has_open_context(&thread) ? COMMON_PATH(thread, picket_alloc_aligned, alignment, size)
-                                     : picket_dispatch_alloc(size, alignment);
+    return PROCESS_CALL(picket_alloc_aligned, picket_dispatch_alloc(size, alignment), alignment,
+                        size);
 }
 
 HOT_INLINE void *process_realloc(void *block, size_t size) {
-    thread_context *thread;
-    if (block == NULL) {
-        return process_alloc(size);
-    }
-    return has_open_context(&thread) ? COMMON_PATH(thread, picket_realloc, block, size)
-                                     : picket_dispatch_realloc(block, size);
+    return block == NULL
+               ? process_alloc(size)
+               : PROCESS_CALL(picket_realloc, picket_dispatch_realloc(block, size), block, size);
 }
 
 HOT_INLINE void process_free(void *block) {
-    thread_context *thread;
-    if (has_open_context(&thread)) {
-        COMMON_PATH(thread, picket_free, block);
-    } else {
-        picket_dispatch_free(block);
-    }
+    PROCESS_CALL((void)picket_free, picket_dispatch_free(block), block);
 }
 
 HOT_INLINE void process_free_sized(void *block, size_t size) {
-    thread_context *thread;
-    if (has_open_context(&thread)) {
-        COMMON_PATH(thread, picket_free_sized, block, size);
-    } else {
-        picket_dispatch_free_sized(block, size, 1);
-    }
+    PROCESS_CALL((void)picket_free_sized, picket_dispatch_free_sized(block, size, 1), block, size);
 }
 
 #endif

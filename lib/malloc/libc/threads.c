@@ -8,7 +8,7 @@
 #include "malloc/internal.h"
 #include "malloc/libc/process.h"
 
-enum { THREAD_NEW = 0, THREAD_ENDED = -1, CONTEXTS_PROBED = 4 };
+enum { CONTEXTS_PROBED = 4 };
 
 _Thread_local intptr_t picket_thread_word __attribute__((tls_model("initial-exec")));
 
@@ -22,7 +22,7 @@ static thread_context *own_context(void) {
 }
 
 static void set_word(const thread_context *thread) {
-    picket_thread_word = picket_process_is_watched() ? ~(intptr_t)thread : (intptr_t)thread;
+    picket_thread_word = picket_is_watched || thread->lane_bytes != LANE_BYTES_MAX ? ~(intptr_t)thread : (intptr_t)thread;
 }
 
 void picket_thread_rewatch(void) {

@@ -30,11 +30,13 @@ DECLARE_PATHS(16);
 #ifdef __x86_64__
 DECLARE_PATHS(32);
 DECLARE_PATHS(64);
+enum { LANE_BYTES_MAX = 64 };
 #define WITH_LANES(bytes, call, ...)                                                               \
     (LIKELY((bytes) == 64) ? call##_64(__VA_ARGS__)                                                \
      : (bytes) == 32       ? call##_32(__VA_ARGS__)                                                \
                            : call##_16(__VA_ARGS__))
 #else
+enum { LANE_BYTES_MAX = 16 };
 #define WITH_LANES(bytes, call, ...) ((void)(bytes), call##_16(__VA_ARGS__))
 #endif
 
