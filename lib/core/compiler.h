@@ -32,7 +32,8 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
 
 /* Views of heap memory, which the program may have written as any type. */
 typedef uint8_t raw_u8;
-typedef uint32_t __attribute__((may_alias, aligned(1))) raw_u32;
+typedef uint32_t __attribute__((may_alias)) raw_u32;
+typedef uint32_t __attribute__((may_alias, aligned(1))) unaligned_u32;
 typedef uint64_t __attribute__((may_alias)) raw_u64;
 typedef uint64_t __attribute__((may_alias, aligned(1))) unaligned_u64;
 typedef uint64_t __attribute__((vector_size(16), may_alias, aligned(1))) unaligned_vector;

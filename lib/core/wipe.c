@@ -111,8 +111,9 @@ bool picket_is_wiped(const void *memory, size_t length) {
 
 void picket_wipe(void *memory, size_t length) {
     unsigned char *at = memory;
-    for (; length >= sizeof(raw_u32); length -= sizeof(raw_u32), at += sizeof(raw_u32)) {
-        *(raw_u32 *)at = 0;
+    for (; length >= sizeof(unaligned_u32);
+         length -= sizeof(unaligned_u32), at += sizeof(unaligned_u32)) {
+        *(unaligned_u32 *)at = 0;
         OPAQUE(at);
     }
     for (; length > 0; length--) {
@@ -125,8 +126,8 @@ void picket_copy(void *to, const void *from, size_t length) {
     unsigned char *const target = to;
     const unsigned char *const source = from;
     size_t at = 0;
-    for (; length - at >= sizeof(raw_u32); at += sizeof(raw_u32)) {
-        *(raw_u32 *)(target + at) = *(const raw_u32 *)(source + at);
+    for (; length - at >= sizeof(unaligned_u32); at += sizeof(unaligned_u32)) {
+        *(unaligned_u32 *)(target + at) = *(const unaligned_u32 *)(source + at);
         OPAQUE(at);
     }
     for (; at < length; at++) {
@@ -137,8 +138,9 @@ void picket_copy(void *to, const void *from, size_t length) {
 
 bool picket_is_wiped(const void *memory, size_t length) {
     const unsigned char *at = memory;
-    for (; length >= sizeof(raw_u32) && *(const raw_u32 *)at == 0; length -= sizeof(raw_u32)) {
-        at += sizeof(raw_u32);
+    for (; length >= sizeof(unaligned_u32) && *(const unaligned_u32 *)at == 0;
+         length -= sizeof(unaligned_u32)) {
+        at += sizeof(unaligned_u32);
     }
     return picket_first_nonzero(at, length) == length;
 }

@@ -22,7 +22,7 @@
 #include "heap/region.h"
 
 typedef uint64_t block_header; /* decoded */
-typedef uint64_t block_key;    /* masks a block's header and queue link, and gives its canary */
+typedef uint64_t block_key;    /* masks a block's header and queue link, and is its canary */
 
 /* The flags, and the states that they make. */
 typedef enum block_state {
@@ -38,12 +38,12 @@ typedef enum block_state {
 
 enum {
     STATE_MASK = FLAG_BUSY | FLAG_HELD | FLAG_RETIRED,
+    LOW_TAG_BITS = 8,
+    FIELD_BITS = 36,
     EXTENT_SHIFT = 12,
     LINK_BYTES = 8, /* the queue link, or both list links */
     FOOTER_BYTES = 4,
 };
-
-#define TAG_MASK UINT64_C(0xFFFFF000000000FF)
 
 /* Chosen so that any two valid headers for one place differ in three bytes or more. So a change
  * to one or two bytes always breaks the tag, and a single changed byte can be located. */
@@ -58,11 +58,7 @@ _Static_assert((DECODER * ENCODER) == 1, "words must decode");
  * this one is in a register already. */
 HOT_INLINE block_key key_of(const picket_heap *heap, heap_offset block) {
     const uint64_t product = (heap->setup.key ^ block) * DECODER;
-    return (product >> 24 | product << 40) | 0x80;
-}
-
-HOT_INLINE uint64_t canary_of(block_key key) {
-    return key | CANARY_TOP_BITS;
+    return (product >> 24 | product << 40) | CANARY_TOP_BITS;
 }
 
 HOT_INLINE uint64_t encode(block_key key, uint64_t value) {
@@ -73,8 +69,12 @@ HOT_INLINE uint64_t decode(block_key key, uint64_t word) {
     return (word - key) * DECODER;
 }
 
+HOT_INLINE heap_span span_of_extent(size_t extent) {
+    return (extent + GRANULE - 1) & ~(heap_span)(GRANULE - 1);
+}
+
 HOT_INLINE heap_span span_for(size_t size) {
-    return (size + HEADER_BYTES + GRANULE - 1) & ~(heap_span)(GRANULE - 1);
+    return span_of_extent(size + HEADER_BYTES);
 }
 
 /* `flags` is a state, with or without FLAG_LEFT_BUSY. */
@@ -91,7 +91,7 @@ HOT_INLINE size_t requested_size(block_header header) {
 }
 
 HOT_INLINE heap_span span_of(block_header header) {
-    return (extent_of(header) + GRANULE - 1) & ~(heap_span)(GRANULE - 1);
+    return span_of_extent(extent_of(header));
 }
 
 HOT_INLINE size_t slack_of(block_header header) {
@@ -106,8 +106,17 @@ HOT_INLINE uint32_t left_flag_of(block_header header) {
     return (uint32_t)header & FLAG_LEFT_BUSY;
 }
 
+HOT_INLINE uint64_t rotate_right(uint64_t word, unsigned bits) {
+    return word >> bits | word << (64 - bits);
+}
+
 HOT_INLINE bool tag_holds(block_header header) {
-    return (header & TAG_MASK) == 0;
+    return rotate_right(header, LOW_TAG_BITS) >> FIELD_BITS == 0;
+}
+
+/* The extent if the tag holds and the block has this state; otherwise more than any extent. */
+HOT_INLINE uint64_t extent_in_state(block_header header, block_state state) {
+    return rotate_right((header & ~(block_header)FLAG_LEFT_BUSY) ^ state, EXTENT_SHIFT);
 }
 
 /* A place and the header that was read there, which is not yet verified. */
@@ -127,10 +136,10 @@ HOT_INLINE block_header read_header(const picket_heap *heap, heap_offset block) 
 }
 
 /* Whether the header has a true tag and this state, and ends within the heap. `block` must lie
- * below the top. The bound on the extent also checks the upper part of the tag. */
+ * below the top. */
 HOT_INLINE bool header_is(const picket_heap *heap, heap_offset block, block_header header,
                           block_state state) {
-    return (header & (0xFF | STATE_MASK)) == state && (header >> EXTENT_SHIFT) + block <= heap->top;
+    return extent_in_state(header, state) <= heap->top - block;
 }
 
 HOT_INLINE void write_header(picket_heap *heap, heap_offset block, size_t extent, uint32_t flags) {
@@ -152,14 +161,25 @@ HOT_INLINE uint64_t canary_mask(size_t slack, size_t half) {
     return *(const unaligned_u64 *)(first_half + half);
 }
 
-/* The changed bits in one half of a live block's canary. */
-HOT_INLINE uint64_t canary_damage(const picket_heap *heap, block_view block, size_t half) {
-    const uint64_t word = load64(heap, block.at + span_of(block.header) - GRANULE + half);
-    return (word ^ canary_of(block.key)) & canary_mask(slack_of(block.header), half);
+/* A live block whose header has been verified. */
+typedef struct live_block {
+    heap_offset at;
+    block_key key;
+    size_t extent;
+} live_block;
+
+HOT_INLINE live_block as_live(block_view block) {
+    return (live_block){block.at, block.key, extent_of(block.header)};
 }
 
-HOT_INLINE bool canary_holds(const picket_heap *heap, block_view block) {
-    return (canary_damage(heap, block, 0) | canary_damage(heap, block, 8)) == 0;
+HOT_INLINE bool canary_holds(const picket_heap *heap, live_block block) {
+    const heap_span span = span_of_extent(block.extent);
+    uint64_t changed = 0;
+    for (size_t half = 0; half < GRANULE; half += sizeof block.key) {
+        const uint64_t word = load64(heap, block.at + span - GRANULE + half);
+        changed |= (word ^ block.key) & canary_mask(span - block.extent, half);
+    }
+    return changed == 0;
 }
 
 typedef enum block_contents { CONTENTS_NEW, CONTENTS_KEPT } block_contents;
@@ -173,7 +193,7 @@ HOT_INLINE void *make_live(picket_heap *heap, block_view block, size_t size,
         const heap_offset at = block.at + span - GRANULE + half;
         const uint64_t mask = canary_mask(span - HEADER_BYTES - size, half);
         const uint64_t payload = contents == CONTENTS_KEPT ? load64(heap, at) & ~mask : 0;
-        store64(heap, at, payload | (canary_of(block.key) & mask));
+        store64(heap, at, payload | (block.key & mask));
     }
     /* After the canary, since the smallest block's first half is its header. */
     const uint32_t flags = STATE_LIVE | left_flag_of(block.header);

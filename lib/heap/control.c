@@ -3,8 +3,8 @@
 
 #include "core/port.h"
 #include "heap/inspect.h"
-#include "heap/lists.h"
 #include "heap/pool.h"
+#include "heap/quarantine.h"
 
 enum {
     REGION_BYTES_PER_LIST = 256,
@@ -77,11 +77,28 @@ static void plan_tables(heap_setup *setup, uint32_t scale, uint32_t lists) {
     setup->first = (stored_offset)span_for(offsetof(picket_heap, queues) + tables) - HEADER_BYTES;
 }
 
+static uint32_t cap_for(uint32_t option) {
+    return option != 0 ? option : UINT32_MAX;
+}
+
 static unsigned mode_for(const picket_heap_options *options) {
     return (options->no_wipe ? MODE_NO_WIPE : 0U) |
            (options->address_order ? MODE_ADDRESS_ORDER : 0U) |
            (options->no_quarantine ? MODE_NO_QUARANTINE : 0U) |
            (options->lock != NULL ? MODE_LOCKED : 0U);
+}
+
+/* The fast paths know no lock, sanitizer or cap. Batches would also upset a chosen list policy. */
+static void plan_shortcuts(heap_setup *setup, const picket_heap_options *options) {
+    if (BUILT_FOR_SIZE || (setup->mode & (MODE_LOCKED | MODE_WATCHED | MODE_NO_QUARANTINE)) != 0 ||
+        options->quarantine_bytes != 0 || options->quarantine_blocks != 0 ||
+        setup->queued_span == 0) {
+        return;
+    }
+    setup->fast_sizes = (uint16_t)(setup->queued_span - HEADER_BYTES + 1);
+    if (setup->window >= BATCH_BYTES && options->lists == 0 && !options->address_order) {
+        setup->mode |= MODE_BATCHES;
+    }
 }
 
 picket_heap *picket_heap_build(void *memory, size_t size, const picket_heap_options *options,
@@ -102,9 +119,8 @@ picket_heap *picket_heap_build(void *memory, size_t size, const picket_heap_opti
     setup.lock = options->lock;
     setup.unlock = options->unlock;
     setup.context = options->context;
-    setup.held_block_cap =
-        options->quarantine_blocks != 0 ? options->quarantine_blocks : UINT32_MAX;
-    setup.held_byte_cap = options->quarantine_bytes != 0 ? options->quarantine_bytes : UINT32_MAX;
+    setup.held_block_cap = options->no_quarantine ? 0 : cap_for(options->quarantine_blocks);
+    setup.held_byte_cap = cap_for(options->quarantine_bytes);
     setup.mode = (uint8_t)(mode_for(options) | extra_mode);
     plan_tables(&setup, clamp(scale, 0, PICKET_HEAP_MAX_REGION), options->lists);
     if (end < setup.first + GRANULE + HEADER_BYTES) {
@@ -118,11 +134,7 @@ picket_heap *picket_heap_build(void *memory, size_t size, const picket_heap_opti
     const uint64_t secret = options->secret != 0 ? options->secret : picket_port_entropy();
     /* Its lower half makes stored links odd, and its upper half leaves footers even. */
     setup.key = (mix_bits(secret ^ mix_bits(load64(heap, 0) + 1)) | 1) & ~(UINT64_C(1) << 32);
-    if ((setup.mode & (MODE_LOCKED | MODE_WATCHED | MODE_NO_QUARANTINE)) == 0 &&
-        options->quarantine_bytes == 0 && options->quarantine_blocks == 0 &&
-        setup.queued_span != 0) {
-        setup.fast_sizes = (uint16_t)(setup.queued_span - HEADER_BYTES + 1);
-    }
+    plan_shortcuts(&setup, options);
 
     picket_wipe(heap, offsetof(picket_heap, queues));
     picket_copy(&heap->setup, &setup, sizeof setup);

@@ -47,6 +47,7 @@ typedef enum heap_mode {
     MODE_LOCKED = 8,
     MODE_WATCHED = 16, /* a sanitizer or Valgrind is told about each block */
     MODE_MAPPED = 32,  /* growth is picket's own, and takes the heap as its context */
+    MODE_BATCHES = 64, /* small requests split free blocks in batches */
 } heap_mode;
 
 /* Fixed at creation, and covered by the seal. It has no padding. */
@@ -84,7 +85,7 @@ struct picket_heap {
     tally held;
     tally free;
     uint32_t retired_bytes;
-    stored_offset latest; /* the block freed last */
+    stored_offset latest; /* the block freed last, or 0 once that is merged */
     stored_offset top;
     stored_offset heads;  /* of the lists; derived from the setup, and kept here for speed */
     uint16_t next_victim; /* the queue that gives up a block when one must go */

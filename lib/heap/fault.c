@@ -43,13 +43,13 @@ static void diagnose(const picket_heap *heap, const void *pointer, picket_fault 
         } else if (block == at || original == 0) {
             picket_blame_header(heap, left, block, fault);
         }
-    } else if (state == STATE_FREE || state == STATE_RETIRED) {
+    } else if (state != STATE_LIVE) {
         fault->kind = PICKET_DOUBLE_FREE;
+        if (state == STATE_HELD && block == at) {
+            fault->size = requested_size(header);
+        }
     } else if (block != at) {
         return;
-    } else if (state == STATE_HELD) {
-        fault->kind = PICKET_DOUBLE_FREE;
-        fault->size = requested_size(header);
     } else if (picket_inspect_canary(heap, block, fault) == PICKET_OK) {
         picket_blame_header(heap, block, right, fault);
     }
@@ -135,7 +135,7 @@ static void rebuild(picket_heap *heap) {
         } else {
             write_left_flag(heap, view_block(heap, block), relist(heap, run, block));
             if (state == STATE_HELD) {
-                enqueue(heap, queue_for(heap, span_of(header)), view_block(heap, block));
+                enqueue(heap, queue_for(heap, span_of(header)), as_live(view_block(heap, block)));
             } else if (state == STATE_RETIRED) {
                 heap->retired_bytes += (uint32_t)span_of(header);
             }

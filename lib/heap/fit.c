@@ -2,6 +2,11 @@
 
 #include "heap/quarantine.h"
 
+enum {
+    MIN_BATCH_BLOCKS = 3,
+    MIN_BATCHING_TOP = 8 * BATCH_BYTES, /* a smaller heap would waste too much on batches */
+};
+
 HOT_INLINE heap_offset find_tail(const picket_heap *heap) {
     const block_header sentinel = read_header(heap, heap->top);
     if (LIKELY(sentinel == (STATE_RETIRED | FLAG_LEFT_BUSY))) {
@@ -53,14 +58,38 @@ heap_offset picket_fit_find(const picket_heap *heap, heap_span span, search_dept
     return find_room(heap, span, depth);
 }
 
+/* One search and one split serve a batch of small requests. The last block goes to the caller,
+ * since it can still grow in place, and the others wait in their queue. */
+static NOINLINE heap_offset alloc_batch(picket_heap *heap, heap_offset at, size_t size) {
+    const heap_span span = span_for(size);
+    const heap_span whole = span_of(read_header(heap, at));
+    const heap_span batch =
+        (uint32_t)(whole < BATCH_BYTES ? whole : BATCH_BYTES) / (uint32_t)span * span;
+    if (batch < MIN_BATCH_BLOCKS * span) {
+        return picket_pool_alloc_at(heap, at, size);
+    }
+    if (UNLIKELY(!picket_pool_take(heap, at, batch))) {
+        return FOUND_DAMAGE;
+    }
+    const heap_offset last = at + batch - span;
+    stock_queue(heap, at, last, span);
+    make_live(heap, (block_view){last, key_of(heap, last), FLAG_LEFT_BUSY}, size, CONTENTS_NEW);
+    return last;
+}
+
 heap_offset picket_fit_alloc(picket_heap *heap, size_t size, search_depth depth) {
     const heap_span span = span_for(size);
     if (UNLIKELY(quarantine_is_swollen(heap)) && !picket_quarantine_shed(heap, span)) {
         return FOUND_DAMAGE;
     }
     const heap_offset at = find_room(heap, span, depth);
+    if (UNLIKELY(at <= FOUND_DAMAGE)) {
+        return at;
+    }
     if (BUILT_FOR_SIZE || at != heap->top) {
-        return at > FOUND_DAMAGE ? picket_pool_alloc_at(heap, at, size) : at;
+        const bool batches = !BUILT_FOR_SIZE && span <= BATCH_BYTES / MIN_BATCH_BLOCKS &&
+                             has_mode(heap, MODE_BATCHES) && heap->top >= MIN_BATCHING_TOP;
+        return batches ? alloc_batch(heap, at, size) : picket_pool_alloc_at(heap, at, size);
     }
     /* The search has verified the sentinel. */
     const block_view sentinel = view_block(heap, at);

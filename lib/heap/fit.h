@@ -14,7 +14,7 @@ HIDDEN heap_offset picket_fit_tail(const picket_heap *heap);
 /* Where there is room for `span` bytes. */
 HIDDEN heap_offset picket_fit_find(const picket_heap *heap, heap_span span, search_depth depth);
 
-/* Finds room for a request, and makes it a live block. */
+/* Finds room for a request that its queue cannot serve, and makes it a live block. */
 HIDDEN heap_offset picket_fit_alloc(picket_heap *heap, size_t size, search_depth depth);
 
 #endif

@@ -13,7 +13,7 @@ bool picket_heap_discard(picket_heap *heap, heap_offset at) {
         if (!picket_quarantine_make_room(heap, span)) {
             return false;
         }
-        hold(heap, queue_for(heap, span), block);
+        hold(heap, queue_for(heap, span), as_live(block));
     }
     if (IS_WATCHED(heap)) {
         picket_watch_free(heap, payload_of(heap, at), requested_size(block.header));
@@ -32,11 +32,11 @@ static NOINLINE picket_status free_checked(picket_heap *heap, void *pointer, con
         return PICKET_OK;
     }
     picket_heap_enter(heap, PICKET_CALL_FREE);
-    block_view block;
+    live_block block;
     picket_status status = PICKET_OK;
     if (!pass_gate(heap, place_of(heap, pointer), &block)) {
         status = picket_heap_reject(heap, PICKET_CALL_FREE, pointer);
-    } else if (size != NULL && *size != requested_size(block.header)) {
+    } else if (size != NULL && *size != block.extent - HEADER_BYTES) {
         picket_fault fault;
         picket_blame_block(heap, PICKET_WRONG_SIZE, PICKET_RULE_NONE, block.at,
                            block.at + HEADER_BYTES, &fault);
@@ -51,34 +51,33 @@ static NOINLINE picket_status free_checked(picket_heap *heap, void *pointer, con
 /* These two are apart, so that the common path needs fewer registers. */
 static NOINLINE picket_status free_past_window(picket_heap *heap, heap_offset at, block_key key,
                                                size_t extent) {
-    const block_view block = {at, key, make_header(extent, STATE_LIVE)};
-    const heap_span span = span_of(block.header);
+    const heap_span span = span_of_extent(extent);
     ASSUME(span >= GRANULE && span <= MAX_FAST_SPAN);
     held_queue *const queue = own_queue(heap, span);
     if (UNLIKELY(!queues_may_grow(heap) || !recheck_next(heap, queue, span))) {
         return free_passed(heap, at);
     }
-    hold(heap, queue, block);
+    hold(heap, queue, (live_block){at, key, extent});
     return PICKET_OK;
 }
 
-static NOINLINE picket_status free_refused(picket_heap *heap, heap_offset at) {
+static NOINLINE picket_status free_any(picket_heap *heap, heap_offset at) {
     return free_checked(heap, pointer_at(heap, at), NULL);
 }
 
 picket_status picket_heap_free(picket_heap *heap, void *block) {
     const heap_offset at = place_of(heap, block);
-    block_view live;
+    live_block live;
     if (!takes_fast_paths(heap) || !pass_gate(heap, at, &live)) {
-        return free_refused(heap, at);
+        return free_any(heap, at);
     }
     FORGET_MEMORY();
-    const heap_span span = span_of(live.header);
-    if (!is_fast_size(heap, requested_size(live.header))) {
+    if (!is_fast_size(heap, live.extent - HEADER_BYTES)) {
         return free_passed(heap, at);
     }
+    const heap_span span = span_of_extent(live.extent);
     if (UNLIKELY(!fits_window(heap, own_queue(heap, span), span))) {
-        return free_past_window(heap, at, live.key, extent_of(live.header));
+        return free_past_window(heap, at, live.key, live.extent);
     }
     hold(heap, own_queue(heap, span), live);
     return PICKET_OK;
@@ -93,11 +92,11 @@ size_t picket_heap_block_size(picket_heap *heap, const void *block) {
         return 0;
     }
     picket_heap_enter(heap, PICKET_CALL_SIZE);
-    block_view live;
+    live_block live;
     const bool passed = pass_gate(heap, place_of(heap, block), &live);
     if (!passed) {
         picket_heap_reject(heap, PICKET_CALL_SIZE, block);
     }
     picket_heap_leave(heap, PICKET_CALL_SIZE);
-    return passed ? requested_size(live.header) : 0;
+    return passed ? live.extent - HEADER_BYTES : 0;
 }

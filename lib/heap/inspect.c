@@ -130,7 +130,7 @@ picket_status picket_blame_header(const picket_heap *heap, heap_offset left, hea
 }
 
 static bool canary_byte_holds(const picket_heap *heap, heap_offset block, heap_offset at) {
-    const uint8_t expected = (uint8_t)(canary_of(key_of(heap, block)) >> at % sizeof(uint64_t) * 8);
+    const uint8_t expected = (uint8_t)(key_of(heap, block) >> at % sizeof(uint64_t) * 8);
     return load8(heap, at) == expected;
 }
 
@@ -139,7 +139,7 @@ picket_status picket_inspect_canary(const picket_heap *heap, heap_offset block,
     const block_view view = view_block(heap, block);
     const block_header header = view.header;
     /* Whole words take in some payload, which on a shared heap another thread may be writing. */
-    if (!has_mode(heap, MODE_LOCKED) && canary_holds(heap, view)) {
+    if (!has_mode(heap, MODE_LOCKED) && canary_holds(heap, as_live(view))) {
         return PICKET_OK;
     }
     const heap_offset end = block + span_of(header);

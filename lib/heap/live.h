@@ -19,16 +19,18 @@ HOT_INLINE void *pointer_at(const picket_heap *heap, heap_offset place) {
 }
 
 /* The one gate from such a place to trusted metadata. It reads only inside the heap. */
-HOT_INLINE bool pass_gate(const picket_heap *heap, heap_offset at, block_view *block) {
+HOT_INLINE bool pass_gate(const picket_heap *heap, heap_offset at, live_block *block) {
     if (UNLIKELY((at + HEADER_BYTES) % GRANULE != 0 || at >= heap->top)) {
         return false;
     }
-    *block = view_block(heap, at);
-    if (UNLIKELY(!header_is(heap, at, block->header, STATE_LIVE))) {
+    const block_view view = view_block(heap, at);
+    const uint64_t extent = extent_in_state(view.header, STATE_LIVE);
+    if (UNLIKELY(extent > heap->top - at)) {
         return false;
     }
+    *block = (live_block){at, view.key, (size_t)extent};
     FORGET_MEMORY();
-    return LIKELY(tag_holds(read_header(heap, at + span_of(block->header)))) &&
+    return LIKELY(tag_holds(read_header(heap, at + span_of_extent(block->extent)))) &&
            LIKELY(canary_holds(heap, *block));
 }
 

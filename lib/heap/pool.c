@@ -10,6 +10,7 @@ void picket_pool_reset(picket_heap *heap) {
     heap->bitmap_summary = 0;
     heap->free = 0;
     heap->held = 0;
+    heap->latest = 0;
 }
 
 /* After damage: the links that an unlisted block still has would look like more of it. */

@@ -16,6 +16,7 @@ bool picket_quarantine_release(picket_heap *heap, held_queue *queue) {
     if (UNLIKELY(!dequeue(heap, queue, span, &oldest))) {
         return false;
     }
+    heap->latest = oldest.at != heap->latest ? heap->latest : 0;
     queue->newest = queue->oldest != 0 ? queue->newest : 0;
     return picket_pool_release(heap, oldest.at, span, left_flag_of(oldest.header), ALREADY_WIPED);
 }

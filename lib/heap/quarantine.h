@@ -14,7 +14,8 @@
 #include "heap/lists.h"
 
 enum {
-    SHARED_QUEUE = 0, /* holds the latest block that is too large for a queue of its own */
+    SHARED_QUEUE = 0,   /* holds the latest block that is too large for a queue of its own */
+    BATCH_BYTES = 1024, /* the most that is cut into blocks of one span at a time */
     SWOLLEN_SHARE = 16,
     ALWAYS_HELD_SHARE = 2048,
 };
@@ -48,8 +49,8 @@ HOT_INLINE held_queue *own_queue(picket_heap *heap, heap_span span) {
 }
 
 /* Appends a block that has its held header. */
-HOT_INLINE void enqueue(picket_heap *heap, held_queue *queue, block_view block) {
-    const heap_span span = span_of(block.header);
+HOT_INLINE void enqueue(picket_heap *heap, held_queue *queue, live_block block) {
+    const heap_span span = span_of_extent(block.extent);
     const heap_offset newest = queue->newest;
     queue->newest = (stored_offset)block.at;
     queue->bytes += (uint32_t)span;
@@ -66,12 +67,28 @@ HOT_INLINE void enqueue(picket_heap *heap, held_queue *queue, block_view block) 
 }
 
 /* Holds a verified live block, and counts it as freed. The quarantine must have room. */
-HOT_INLINE void hold(picket_heap *heap, held_queue *queue, block_view block) {
+HOT_INLINE void hold(picket_heap *heap, held_queue *queue, live_block block) {
     store64(heap, block.at, load64(heap, block.at) + encode(0, FLAG_HELD));
-    heap->freed += tally_of(requested_size(block.header));
+    heap->freed += tally_of(block.extent - HEADER_BYTES);
     enqueue(heap, queue, block);
     if (!has_mode(heap, MODE_NO_WIPE)) {
-        wipe_granules(heap, block.at + HEADER_BYTES, span_of(block.header) - GRANULE);
+        wipe_granules(heap, block.at + HEADER_BYTES, span_of_extent(block.extent) - GRANULE);
+    }
+}
+
+/* Cuts wiped memory into held blocks, ahead of the one block that their queue may have. */
+HOT_INLINE void stock_queue(picket_heap *heap, heap_offset from, heap_offset to, heap_span span) {
+    held_queue *const queue = own_queue(heap, span);
+    heap_offset next = queue->oldest;
+    queue->newest = next != 0 ? queue->newest : (stored_offset)(to - span);
+    queue->oldest = (stored_offset)from;
+    queue->bytes += (uint32_t)(to - from);
+    for (heap_offset block = to; block != from; next = block) {
+        block -= span;
+        const block_key key = key_of(heap, block);
+        store64(heap, block, encode(key, make_header(span, STATE_HELD | FLAG_LEFT_BUSY)));
+        store64(heap, queue_link_of(block, span), key ^ next * ENCODER);
+        heap->held += tally_of(span);
     }
 }
 

@@ -130,7 +130,7 @@ static NOINLINE void *realloc_checked(picket_heap *heap, void *block, size_t siz
         return picket_heap_alloc(heap, size);
     }
     picket_heap_enter(heap, PICKET_CALL_REALLOC);
-    block_view old;
+    live_block old;
     void *payload = NULL;
     if (pass_gate(heap, place_of(heap, block), &old)) {
         payload = resize(heap, old.at, size);
@@ -141,51 +141,54 @@ static NOINLINE void *realloc_checked(picket_heap *heap, void *block, size_t siz
     return payload;
 }
 
+static COLD void *fail_realloc(picket_heap *heap) {
+    picket_heap_salvage(heap, PICKET_CALL_REALLOC);
+    return NULL;
+}
+
 /* The next three are apart, so that each common path needs fewer registers. */
 
 /* A small block that is hemmed in moves from queue to queue. */
 static NOINLINE void *move_small(picket_heap *heap, heap_offset at, size_t size, block_key key,
                                  size_t old_extent) {
-    const block_view old = {at, key, make_header(old_extent, STATE_LIVE)};
-    const heap_span old_span = span_of(old.header);
+    const heap_span old_span = span_of_extent(old_extent);
     ASSUME(size <= MAX_FAST_SPAN - HEADER_BYTES && old_span >= GRANULE && old_span < MAX_FAST_SPAN);
     void *const payload = reuse_oldest(heap, own_queue(heap, span_for(size)), size);
     if (UNLIKELY(payload == NULL)) {
-        picket_heap_salvage(heap, PICKET_CALL_REALLOC);
-        return NULL;
+        return fail_realloc(heap);
     }
-    copy_small(payload, payload_of(heap, at), requested_size(old.header));
-    hold(heap, own_queue(heap, old_span), old);
+    FORGET_MEMORY();
+    copy_small(payload, payload_of(heap, at), old_extent - HEADER_BYTES);
+    hold(heap, own_queue(heap, old_span), (live_block){at, key, old_extent});
     return payload;
 }
 
-static NOINLINE void *realloc_refused(picket_heap *heap, heap_offset at, size_t size) {
+static NOINLINE void *realloc_any(picket_heap *heap, heap_offset at, size_t size) {
     return realloc_checked(heap, pointer_at(heap, at), size);
 }
 
-static NOINLINE void *resize_within_span(picket_heap *heap, heap_offset at, size_t size,
-                                         block_key key, block_header header) {
-    const block_view old = {at, key, header};
+static NOINLINE void *resize_within_span(picket_heap *heap, heap_offset at, size_t size) {
+    const block_view old = view_block(heap, at);
     ASSUME(!has_mode(heap, MODE_WATCHED));
     return payload_of(heap, reshape(heap, old, old, size));
 }
 
 void *picket_heap_realloc(picket_heap *heap, void *block, size_t size) {
     const heap_offset at = place_of(heap, block);
-    block_view old;
-    if (!takes_fast_paths(heap) || !pass_gate(heap, at, &old)) {
-        return realloc_refused(heap, at, size);
+    live_block old;
+    if (!is_fast_size(heap, size) || !pass_gate(heap, at, &old)) {
+        return realloc_any(heap, at, size);
     }
-    const heap_span old_span = span_of(old.header);
-    if (!is_fast_size(heap, size) || span_for(size) < old_span) {
-        return resize(heap, at, size);
+    const heap_span old_span = span_of_extent(old.extent);
+    if (span_for(size) <= old_span) {
+        return span_for(size) == old_span ? resize_within_span(heap, at, size)
+                                          : resize(heap, at, size);
     }
-    if (span_for(size) == old_span) {
-        return resize_within_span(heap, at, size, old.key, old.header);
-    }
-    if (room_at(heap, at + old_span) != 0 || !queue_can_serve(own_queue(heap, span_for(size))) ||
+    const bool is_hemmed_in =
+        (read_header(heap, at + old_span) & (FLAG_BUSY | FLAG_RETIRED)) == FLAG_BUSY;
+    if (!is_hemmed_in || !queue_can_serve(own_queue(heap, span_for(size))) ||
         !fits_window(heap, own_queue(heap, old_span), old_span)) {
         return resize(heap, at, size);
     }
-    return move_small(heap, at, size, old.key, extent_of(old.header));
+    return move_small(heap, at, size, old.key, old.extent);
 }

@@ -163,19 +163,17 @@ HOT_INLINE picket_status check_list_link(const picket_heap *heap, walk *pass, pi
 }
 
 static picket_status check_caps(const picket_heap *heap, picket_fault *fault) {
-    if (heap->held == 0) {
-        return PICKET_OK;
-    }
+    heap_span span = 0;
+    bool holds = heap->latest == 0;
     if (is_block_in_state(heap, heap->latest, STATE_HELD)) {
-        const heap_span span = span_of(read_header(heap, heap->latest));
-        if (heap->queues[queue_index(heap, span)].newest == heap->latest &&
-            tally_bytes(heap->held) - span <= heap->setup.held_byte_cap &&
-            tally_blocks(heap->held) <= heap->setup.held_block_cap &&
-            !has_mode(heap, MODE_NO_QUARANTINE)) {
-            return PICKET_OK;
-        }
+        span = span_of(read_header(heap, heap->latest));
+        holds = heap->queues[queue_index(heap, span)].newest == heap->latest;
     }
-    return picket_blame_heap(heap, PICKET_RULE_QUARANTINE, offset_in(heap, &heap->latest), fault);
+    return holds && tally_bytes(heap->held) - span <= heap->setup.held_byte_cap &&
+                   tally_blocks(heap->held) <= heap->setup.held_block_cap
+               ? PICKET_OK
+               : picket_blame_heap(heap, PICKET_RULE_QUARANTINE, offset_in(heap, &heap->latest),
+                                   fault);
 }
 
 static picket_status check_totals(const picket_heap *heap, const walk *pass, picket_fault *fault) {

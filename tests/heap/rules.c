@@ -228,7 +228,7 @@ TEST(quarantine) {
     const picket_heap_options caps[] = {{.quarantine_blocks = 2}, {.quarantine_bytes = SPAN}};
     for (size_t i = 0; i < COUNT_OF(caps); i++) {
         heap = open_scene_with(caps[i]);
-        hold(heap, queue_for(heap, SPAN), view_block(heap, blocks[9]));
+        hold(heap, queue_for(heap, SPAN), as_live(view_block(heap, blocks[9])));
         expect_in_control(PICKET_RULE_QUARANTINE, &heap->latest);
     }
 }
@@ -256,7 +256,7 @@ TEST(damage_to_the_lists_is_reported_and_mended) {
 /* Whatever the key, changing a stored word by some amount changes the decoded one by that amount
  * times the decoder. Two valid headers, or links, differ only below the upper part of the tag. */
 static bool could_keep_the_tag(uint64_t change) {
-    const uint64_t fields = ~TAG_MASK | 0xFF;
+    const uint64_t fields = (UINT64_C(1) << (LOW_TAG_BITS + FIELD_BITS)) - 1;
     const uint64_t decoded = change * DECODER;
     return (decoded & 0xFF) == 0 && (decoded <= fields || 0 - decoded <= fields);
 }

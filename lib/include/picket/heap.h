@@ -7,7 +7,7 @@
  *   a byte just past the requested size      OVERFLOW          the block, the byte
  *   a byte of the 8 before a live block      UNDERFLOW         the block, the byte (-8 to -1)
  *   a pointer to a freed block, or any       DOUBLE_FREE       the pointer, 0
- *     16-byte aligned one in merged free memory
+ *     16-byte aligned one in freed memory
  *   any other pointer that is not live       INVALID_POINTER   the pointer, 0
  *   a byte of a freed block or its header    WRITE_AFTER_FREE  the free block that now holds the
  *                                                              byte, the byte
