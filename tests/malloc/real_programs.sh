@@ -132,7 +132,7 @@ case_redis() {
         --enable-debug-command yes --lazyfree-lazy-user-del yes >log &
     server=$!
     trap 'kill "$server" 2>/dev/null || true' EXIT
-    until grep -qi 'ready to accept' log; do
+    until grep -qis 'ready to accept' log; do
         kill -0 "$server"
         sleep 0.1
     done
