@@ -18,8 +18,7 @@ get_target_property(script_sources picket_script PICKET_FREESTANDING_SOURCES)
 file(GLOB bridge_sources CONFIGURE_DEPENDS wasm/*.c)
 file(GLOB page_sources CONFIGURE_DEPENDS page/*)
 
-foreach(source IN LISTS PICKET_FREESTANDING_SOURCES script_sources bridge_sources
-               ITEMS ${PROJECT_SOURCE_DIR}/lib/core/port_bare.c)
+foreach(source IN LISTS script_sources bridge_sources ITEMS ${PROJECT_SOURCE_DIR}/lib/picket_bare.c)
     file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR} ${source})
     string(MAKE_C_IDENTIFIER ${name} name)
     set(object ${CMAKE_CURRENT_BINARY_DIR}/${name}.o)

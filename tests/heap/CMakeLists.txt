@@ -52,8 +52,7 @@ if(NOT PICKET_SANITIZE AND NOT CMAKE_C_FLAGS MATCHES "profile")
                 "Invalid read of size 1.*read_byte.*3 bytes inside a block of size 13 free'd")
 
     # The link fails if the region heap needs anything from libc.
-    add_library(heap_freestanding SHARED
-                ${PICKET_FREESTANDING_SOURCES} ${PROJECT_SOURCE_DIR}/lib/core/port_bare.c)
+    add_library(heap_freestanding SHARED ${PROJECT_SOURCE_DIR}/lib/picket_bare.c)
     target_include_directories(heap_freestanding PRIVATE
                                ${PROJECT_SOURCE_DIR}/lib ${PROJECT_SOURCE_DIR}/lib/include)
     target_compile_options(heap_freestanding PRIVATE -ffreestanding -fno-stack-protector -Os)
