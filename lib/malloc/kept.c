@@ -4,7 +4,7 @@
 #include "malloc/slot.h"
 
 /* Moving a range's pages takes about as long as faulting in this much. */
-enum { MOVE_COST_BYTES = 64 * 1024 };
+enum { MOVE_COST_BYTES = 96 * 1024 };
 
 static bool protect(const instance *heap, const large_range *range, bool accessible) {
     return heap->config.pages.protect(heap->config.pages_context, range->memory.start,

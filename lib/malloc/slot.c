@@ -3,20 +3,27 @@
 
 enum { SPARSE_STEP = 4096, SPARSE_RUN = 64 * SPARSE_STEP };
 
+/* Even an empty memset is slow on a page that is not yet writable. */
+static void wipe_between(unsigned char *start, const unsigned char *end) {
+    if (start < end) {
+        picket_wipe(start, (size_t)(end - start));
+    }
+}
+
 void picket_wipe_sparse(unsigned char *start, size_t length) {
-    unsigned char *const end = start + length;
     unsigned char *dirty = start; /* where the run that is still to be wiped begins */
-    for (unsigned char *page = start + (0 - (uintptr_t)start) % SPARSE_STEP;
-         end - page >= SPARSE_STEP; page += SPARSE_STEP) {
+    for (size_t at = (0 - (uintptr_t)start) % SPARSE_STEP; at + SPARSE_STEP <= length;
+         at += SPARSE_STEP) {
+        unsigned char *const page = start + at;
         if (*(raw_u64 *)page == 0 && picket_is_wiped(page, SPARSE_STEP)) {
-            picket_wipe(dirty, (size_t)(page - dirty));
+            wipe_between(dirty, page);
             dirty = page + SPARSE_STEP;
         } else if (page - dirty >= SPARSE_RUN) {
-            picket_wipe(dirty, (size_t)(page - dirty));
+            wipe_between(dirty, page);
             dirty = page;
         }
     }
-    picket_wipe(dirty, (size_t)(end - dirty));
+    wipe_between(dirty, start + length);
 }
 
 void picket_wipe_slot(unsigned char *slot, size_t length) {
