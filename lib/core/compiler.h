@@ -21,13 +21,16 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
  * the values that it was made from need no registers. */
 #define OPAQUE(variable) __asm__("" : "+r"(variable))
 
-/* For the common paths. A build for size leaves the choice to the compiler. */
+/* For the common paths. A build for size leaves the choice to the compiler, but for the helpers
+ * whose 64-bit arithmetic it takes to be shorter than it is. */
 #ifdef __OPTIMIZE_SIZE__
 #define BUILT_FOR_SIZE 1
 #define HOT_INLINE static inline
+#define HOT_SHARED static __attribute__((noinline, unused))
 #else
 #define BUILT_FOR_SIZE 0
 #define HOT_INLINE static inline __attribute__((always_inline))
+#define HOT_SHARED HOT_INLINE
 #endif
 
 /* Views of heap memory, which the program may have written as any type. */

@@ -56,20 +56,20 @@ _Static_assert((DECODER * ENCODER) == 1, "words must decode");
 
 /* The rotation puts well-mixed bits in the first byte. Any large odd multiplier would do, and
  * this one is in a register already. */
-HOT_INLINE block_key key_of(const picket_heap *heap, heap_offset block) {
+HOT_SHARED block_key key_of(const picket_heap *heap, heap_offset block) {
     const uint64_t product = (heap->setup.key ^ block) * DECODER;
     return (product >> 24 | product << 40) | CANARY_TOP_BITS;
 }
 
-HOT_INLINE uint64_t encode(block_key key, uint64_t value) {
+HOT_SHARED uint64_t encode(block_key key, uint64_t value) {
     return value * ENCODER + key;
 }
 
-HOT_INLINE uint64_t decode(block_key key, uint64_t word) {
+HOT_SHARED uint64_t decode(block_key key, uint64_t word) {
     return (word - key) * DECODER;
 }
 
-HOT_INLINE heap_span span_of_extent(size_t extent) {
+HOT_SHARED heap_span span_of_extent(size_t extent) {
     return (extent + GRANULE - 1) & ~(heap_span)(GRANULE - 1);
 }
 
@@ -82,7 +82,7 @@ HOT_INLINE block_header make_header(size_t extent, uint32_t flags) {
     return (block_header)extent << EXTENT_SHIFT | flags;
 }
 
-HOT_INLINE size_t extent_of(block_header header) {
+HOT_SHARED size_t extent_of(block_header header) {
     return (size_t)(header >> EXTENT_SHIFT);
 }
 
@@ -115,7 +115,7 @@ HOT_INLINE bool tag_holds(block_header header) {
 }
 
 /* The extent if the tag holds and the block has this state; otherwise more than any extent. */
-HOT_INLINE uint64_t extent_in_state(block_header header, block_state state) {
+HOT_SHARED uint64_t extent_in_state(block_header header, block_state state) {
     return rotate_right((header & ~(block_header)FLAG_LEFT_BUSY) ^ state, EXTENT_SHIFT);
 }
 

@@ -139,7 +139,7 @@ picket_status picket_inspect_canary(const picket_heap *heap, heap_offset block,
     const block_view view = view_block(heap, block);
     const block_header header = view.header;
     /* Whole words take in some payload, which on a shared heap another thread may be writing. */
-    if (!has_mode(heap, MODE_LOCKED) && canary_holds(heap, as_live(view))) {
+    if (!BUILT_FOR_SIZE && !has_mode(heap, MODE_LOCKED) && canary_holds(heap, as_live(view))) {
         return PICKET_OK;
     }
     const heap_offset end = block + span_of(header);

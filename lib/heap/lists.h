@@ -46,7 +46,7 @@ HOT_INLINE bool is_head(const picket_heap *heap, heap_offset node) {
 }
 
 /* The bitmap's words lie just before the heads, last word first. */
-HOT_INLINE raw_u32 *bitmap_word(const picket_heap *heap, size_t word) {
+HOT_SHARED raw_u32 *bitmap_word(const picket_heap *heap, size_t word) {
     return (raw_u32 *)address_of(heap, heap->heads) - 1 - word;
 }
 

@@ -52,7 +52,7 @@ HOT_INLINE bool remainder_keeps_class(heap_span whole, heap_span span) {
 
 /* Lists what is left of a free block once its first `span` bytes are taken. */
 HOT_INLINE bool split(picket_heap *heap, heap_offset block, heap_span whole, heap_span span) {
-    if (remainder_keeps_class(whole, span)) {
+    if (!BUILT_FOR_SIZE && remainder_keeps_class(whole, span)) {
         const list_gap gap = gap_around(heap, block);
         if (LIKELY(gap.next != 0)) {
             fill_gap(heap, gap, block + span, whole - span);

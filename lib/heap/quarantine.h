@@ -39,7 +39,7 @@ HOT_INLINE size_t queue_index(const picket_heap *heap, heap_span span) {
     return span <= heap->setup.queued_span ? span / GRANULE : SHARED_QUEUE;
 }
 
-HOT_INLINE held_queue *queue_for(picket_heap *heap, heap_span span) {
+HOT_SHARED held_queue *queue_for(picket_heap *heap, heap_span span) {
     return &heap->queues[queue_index(heap, span)];
 }
 

@@ -270,6 +270,9 @@ TEST(quarantine_caps) {
 }
 
 TEST(small_requests_split_a_free_block_in_batches) {
+#ifdef __OPTIMIZE_SIZE__
+    skip(); /* a build for size has no batches */
+#endif
     picket_heap *const heap = open_heap(65536);
     unsigned char *const large = filled_block(10000);
     unsigned char *const small = filled_block(56);

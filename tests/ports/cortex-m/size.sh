@@ -6,7 +6,7 @@
 # The aim, 8 KiB, is not met.
 set -euo pipefail
 
-library=$1 ceiling=13312
+library=$1 ceiling=12288
 headers=$(dirname "$0")/../../../lib/include/picket
 image=$(mktemp)
 trap 'rm -f "$image"' EXIT
