@@ -254,7 +254,16 @@ static void insert(mutator *m, script_op op) {
 static void insert_random(mutator *m, uint64_t count) {
     while (count-- > 0) {
         const bool has_blocks = m->live != 0 || chance(m, 20);
-        insert(m, some_op(m, has_blocks ? some_kind(m) : SCRIPT_ALLOC));
+        const script_kind kind = has_blocks ? some_kind(m) : SCRIPT_ALLOC;
+        /* A walk in steps must cope with whatever happens between two of them. */
+        const bool cuts_into_walk = chance(m, kind >= SCRIPT_OVERFLOW ? 15 : 1);
+        if (cuts_into_walk) {
+            insert(m, (script_op){.kind = SCRIPT_CHECK, .size = 1 + below(m, 100)});
+        }
+        insert(m, some_op(m, kind));
+        if (cuts_into_walk) {
+            insert(m, some_op(m, SCRIPT_CHECK));
+        }
     }
 }
 
@@ -379,6 +388,12 @@ static void start_afresh(mutator *m) {
     for (script_setting each = 0; each < SCRIPT_SETTING_COUNT; each++) {
         const bool set = (m->target->settings >> each & 1) != 0 && chance(m, percent_set(each));
         list->header.settings[each] = set ? some_value(m, each) : 0;
+    }
+    /* Most users have the default options and a heap that is well in use, with paths of its own. */
+    if ((m->target->settings >> SCRIPT_SET_LISTS & 1) != 0 && chance(m, 15)) {
+        list->header = (script_header){list->header.target, {(16 << 10) + scaled(m, 48 << 10)}};
+        insert(m, (script_op){.kind = SCRIPT_ALLOC, .size = (8 << 10) + scaled(m, 4 << 10)});
+        insert_row(m);
     }
     insert_random(m, 4 + below(m, 40));
 }
