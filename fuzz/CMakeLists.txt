@@ -5,9 +5,9 @@ set(runner_sources calls.c damage.c diagnosis.c heap_oracles.c heap_subject.c mo
 list(TRANSFORM codec_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/script/)
 list(TRANSFORM runner_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/script/)
 
-add_library(picket_script STATIC ${codec_sources} ${runner_sources} script/hosted.c
-            script/interfaces.c script/malloc_oracles.c script/malloc_subject.c script/mutate.c
-            script/pages.c)
+add_library(picket_script STATIC ${codec_sources} ${runner_sources} script/choose.c
+            script/hosted.c script/interfaces.c script/malloc_oracles.c script/malloc_subject.c
+            script/mutate.c script/pages.c)
 target_include_directories(picket_script PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
 target_link_libraries(picket_script PUBLIC picket_heap PRIVATE picket_malloc_engine)
 set_target_properties(picket_script PROPERTIES
