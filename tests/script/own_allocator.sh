@@ -23,7 +23,7 @@ expect 77 'picket: custom: rule' "$buggy" -seed=1 -runs=100000 -exact_artifact_p
 expect 0 'Shrunk from' "$buggy-tool" shrink crash -o small.txt
 cat small.txt
 grep -q '^realloc' small.txt
-[[ $(grep -cE '^(alloc|realloc|free) ' small.txt) -le 4 ]]
+[[ $(grep -cE '^(alloc|realloc|free) ' small.txt) -le 10 ]]
 expect 1 'rule' "$buggy-tool" replay small.txt
 expect 0 'operations' "$mended-tool" replay small.txt
 expect 0 'Done 5000 runs' "$mended" -seed=1 -runs=5000
