@@ -1,5 +1,5 @@
 /* The picket command's replay and shrink, on a copy of lib/ with mutants. */
-#include "commands.h"
+#include "../../cli/commands.h"
 
 int main(int argc, char **argv) {
     static const command *const commands[] = {&replay_command, &shrink_command, NULL};
