@@ -99,7 +99,7 @@ static void aim_write(mutator *m, script_op *op) {
     const int32_t size = (int32_t)(m->sizes[op->id] % (1 << 20));
     const uint64_t roll = below(m, 10);
     if (roll < 3 || (m->live >> op->id & 1) != 0) {
-        op->offset = chance(m, 85) ? -1 - (int32_t)below(m, 8) : size + (int32_t)below(m, 24);
+        op->offset = chance(m, 65) ? -1 - (int32_t)below(m, 8) : size + (int32_t)scaled(m, 24);
     } else if (roll < 5) {
         op->offset = (int32_t)below(m, 8);
     } else if (roll < 7) {

@@ -21,6 +21,24 @@ static bool claims(const script_run *run, picket_claim claim) {
     return (run->claims & (unsigned)claim) != 0;
 }
 
+size_t run_promised_after(const script_run *run, const model_block *block) {
+    return run->engine != NULL ? run->engine->promised_after(block->size) : 1;
+}
+
+static bool is_in_canary(const script_run *run, const model_block *block, uintptr_t address) {
+    return block != NULL && block->live &&
+           address - (block->address + block->size) < run_promised_after(run, block);
+}
+
+/* Another record may start within the canary. */
+const model_block *run_canary_owner(script_run *run, uintptr_t address) {
+    const model_block *const left = model_at_or_before(&run->blocks, address);
+    if (left == NULL || is_in_canary(run, left, address)) {
+        return left;
+    }
+    return is_in_canary(run, left->prev, address) ? left->prev : NULL;
+}
+
 static place place_of(script_run *run, uintptr_t address) {
     model_block *const left = model_at_or_before(&run->blocks, address);
     const model_block *const right = left != NULL ? left->next : run->blocks.first;
@@ -28,10 +46,7 @@ static place place_of(script_run *run, uintptr_t address) {
     const bool inside = left != NULL && address < left->address + left->size;
     const bool in_header = right != NULL && right->address - address <= header;
 
-    const model_block *const ending = model_at_or_before(&run->blocks, address - 1);
-    const bool just_past =
-        (ending != NULL && ending->live && address == ending->address + ending->size) ||
-        (left != NULL && left->live && address == left->address + left->size);
+    const bool just_past = run_canary_owner(run, address) != NULL;
     const bool is_payload = inside && left->live;
     if (is_payload) {
         left->overwritten = true;
@@ -167,7 +182,7 @@ void run_write(script_run *run, const script_op *op) {
 bool run_guards_live_block(script_run *run, uintptr_t address) {
     const model_block *const left = model_at_or_before(&run->blocks, address);
     const model_block *const right = left != NULL ? left->next : run->blocks.first;
-    return (left != NULL && left->live && address == left->address + left->size) ||
+    return run_canary_owner(run, address) != NULL ||
            (right != NULL && right->live &&
             right->address - address <= run->engine->checked_before);
 }

@@ -60,8 +60,9 @@ static bool explains(script_run *run, const picket_fault *fault, uintptr_t addre
     const model_block *const left = model_at_or_before(&run->blocks, address);
     const model_block *const right = left != NULL ? left->next : run->blocks.first;
 
-    if (left != NULL && left->live && address == left->address + left->size) {
-        return fault->kind == PICKET_OVERFLOW && named == left && fault->size == left->size;
+    const model_block *const owner = run_canary_owner(run, address);
+    if (owner != NULL) {
+        return fault->kind == PICKET_OVERFLOW && named == owner && fault->size == owner->size;
     }
     if (right != NULL && right->live && right->address - address <= header) {
         return fault->kind == PICKET_UNDERFLOW && named == right && fault->size == right->size;
@@ -212,7 +213,7 @@ static const run_damage *damage_of(const script_run *run, const model_block *blo
     const size_t header = run->engine != NULL ? run->engine->checked_before : 1;
     const uintptr_t end = block->address + block->size;
     const run_damage *const before = run_damage_in(run, block->address - header, block->address);
-    const run_damage *const after = run_damage_in(run, end, end + 1);
+    const run_damage *const after = run_damage_in(run, end, end + run_promised_after(run, block));
     if (before != NULL && (run->claims & PICKET_CATCHES_UNDERFLOW) != 0) {
         return before;
     }

@@ -307,9 +307,16 @@ static size_t checked_after(size_t size) {
     return (size_t)heap_span(size) - size;
 }
 
+/* Without slack, the next header's first byte is the canary. */
+static size_t promised_after(size_t size) {
+    const size_t slack = checked_after(size) - HEAP_HEADER;
+    return slack > 0 ? slack : 1;
+}
+
 static const script_engine engine = {
     .state_size = sizeof(heap_state),
     .checked_before = HEAP_HEADER,
+    .promised_after = promised_after,
     .checked_after = checked_after,
     .perform = perform,
     .judge_request = script_heap_judge_request,

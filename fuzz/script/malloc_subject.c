@@ -224,6 +224,12 @@ static size_t checked_after(size_t size) {
     return WATCHED_BYTES;
 }
 
+/* As much of the canary as the smallest slot for that size has room for, before its zero byte. */
+static size_t promised_after(size_t size) {
+    const size_t room = BLOCK_ALIGNMENT - (size + 1) % BLOCK_ALIGNMENT;
+    return room < WATCHED_BYTES ? room : WATCHED_BYTES;
+}
+
 /* Size classes are at most a quarter apart. */
 static size_t slot_bound(size_t size, size_t alignment) {
     const size_t unit = alignment > BLOCK_ALIGNMENT ? alignment : BLOCK_ALIGNMENT;
@@ -234,6 +240,7 @@ static size_t slot_bound(size_t size, size_t alignment) {
 static const script_engine engine = {
     .state_size = sizeof(malloc_state),
     .checked_before = 1,
+    .promised_after = promised_after,
     .checked_after = checked_after,
     .slot_bound = slot_bound,
     .can_touch = can_touch,

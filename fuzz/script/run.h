@@ -21,6 +21,8 @@ typedef struct script_request {
 typedef struct script_engine {
     size_t state_size;     /* zeroed and given as run->state */
     size_t checked_before; /* bytes before a block in which a change is promised to be seen */
+    /* The same after a block's requested size; at least 1. */
+    size_t (*promised_after)(size_t size);
     /* How far past a block's requested size the checks of its own free reach. */
     size_t (*checked_after)(size_t size);
     /* For an allocator that cuts freed memory into slots anew, the most that a block's may take.
@@ -161,6 +163,9 @@ void run_write(script_run *run, const script_op *op);
 void run_note_unmapped(script_run *run, uintptr_t address, size_t size);
 void run_undo_damage(script_run *run);
 void run_check_damage_stands(script_run *run);
+size_t run_promised_after(const script_run *run, const model_block *block);
+/* The live block whose canary has this byte, or NULL. */
+const model_block *run_canary_owner(script_run *run, uintptr_t address);
 bool run_guards_live_block(script_run *run, uintptr_t address);
 const run_damage *run_damage_in(const script_run *run, uintptr_t from, uintptr_t to);
 
