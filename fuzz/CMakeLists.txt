@@ -1,13 +1,13 @@
 # Sources that need no libc, by role. The heap viewer also compiles them for WebAssembly.
 set(codec_sources bytes.c id_map.c print.c reader.c script.c text.c traces.c words.c)
-set(runner_sources calls.c damage.c diagnosis.c heap_oracles.c heap_subject.c model.c pattern.c
-                   region.c replay.c runner.c verdict.c)
+set(runner_sources calls.c damage.c diagnosis.c fault_record.c heap_control.c heap_oracles.c
+                   heap_subject.c model.c pattern.c region.c replay.c runner.c verdict.c)
 list(TRANSFORM codec_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/script/)
 list(TRANSFORM runner_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/script/)
 
-add_library(picket_script STATIC ${codec_sources} ${runner_sources} script/choose.c
-            script/hosted.c script/interfaces.c script/malloc_oracles.c script/malloc_subject.c
-            script/mutate.c script/pages.c)
+add_library(picket_script STATIC ${codec_sources} ${runner_sources} script/choose.c script/hosted.c
+            script/interfaces.c script/malloc_defences.c script/malloc_oracles.c
+            script/malloc_records.c script/malloc_subject.c script/mutate.c script/pages.c)
 target_include_directories(picket_script PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
 target_link_libraries(picket_script PUBLIC picket_heap PRIVATE picket_malloc_engine)
 set_target_properties(picket_script PROPERTIES

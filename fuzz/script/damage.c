@@ -71,9 +71,16 @@ static bool track(script_run *run, uintptr_t address, uint8_t before, uint8_t af
         }
         /* The model does not know which freed blocks a wounded heap has stopped checking. */
         const model_block *const block = model_at_or_before(&run->blocks, address);
-        run->damage[run->damage_count++] =
-            (run_damage){address, before, after, run->wounded,
-                         block != NULL && !block->live && block->discarded};
+        const bool is_freed = block != NULL && !block->live && address < model_end(block);
+        run->damage[run->damage_count++] = (run_damage){
+            .address = address,
+            .original = before,
+            .written = after,
+            .settled = run->wounded,
+            .on_discarded_page = block != NULL && !block->live && block->discarded,
+            .awaits_recheck = is_freed && !block->discarded && block->freed_at == run->requests &&
+                              !run_guards_live_block(run, address),
+        };
         return true;
     }
     run_damage *const damage = &run->damage[known - run->damage];

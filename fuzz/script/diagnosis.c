@@ -160,28 +160,6 @@ static void settle_damage(script_run *run) {
     }
 }
 
-/* The text starts with the kind, fits its stated room, and is cut to fit any less. */
-static void judge_text(script_run *run, const picket_fault *fault) {
-    char whole[PICKET_FAULT_TEXT_MAX];
-    char cut[PICKET_FAULT_TEXT_MAX];
-    const size_t length = picket_fault_format(fault, whole, sizeof whole);
-    const size_t room = run->totals.steps % (length + 1);
-    char *const start = cut + sizeof cut - room;
-    const size_t cut_length = picket_fault_format(fault, start, room);
-    bool holds = length + 1 < sizeof whole && cut_length + (room > 0) == room &&
-                 __builtin_memcmp(start, whole, cut_length) == 0 &&
-                 (room == 0 || start[cut_length] == '\0');
-    const char *const kind = picket_status_name(fault->kind);
-    for (size_t i = 0; holds && kind[i] != '\0'; i++) {
-        holds = whole[i] == kind[i];
-    }
-    if (!holds) {
-        run_fail(run, SCRIPT_RULE_CONTRACT, 0, 0,
-                 "a fault's text names its kind, and is cut to fit", "in %zu bytes: %s", room,
-                 whole);
-    }
-}
-
 void run_on_fault(const picket_fault *fault, void *context) {
     static const picket_fault unnamed = {.kind = PICKET_CORRUPT, .size = PICKET_SIZE_UNKNOWN};
     script_run *const run = context;
@@ -195,7 +173,7 @@ void run_on_fault(const picket_fault *fault, void *context) {
     if (run->engine == NULL || run->over) {
         return;
     }
-    judge_text(run, fault);
+    run_judge_record(run, fault, false);
     if (run->walker_passed && run->expected.kinds == 0) {
         run_fail_on_report(run, SCRIPT_RULE_MISSED, "the walker finds all that a call can", fault);
     }
@@ -242,6 +220,9 @@ void run_judge_walk(script_run *run, picket_status status, const picket_fault *f
                     bool complete) {
     if (status != PICKET_OK) {
         judge_report(run, fault, SCRIPT_RULE_WALKER);
+        if (run->engine != NULL && !run->over) {
+            run_judge_record(run, fault, true);
+        }
         return;
     }
     const run_damage *const damage = first_unsettled(run);

@@ -2,6 +2,7 @@
  * from its live blocks alone: all that lies between them is free, however the heap has divided it.
  */
 #include "script/heap_state.h"
+#include "script/mix.h"
 
 /* Past this many blocks, a search of the gaps waits for a step that is walked anyway. */
 enum { CHEAP_SEARCH = 1024 };
@@ -151,6 +152,7 @@ typedef struct visit {
     const model_block *next_live;
     size_t blocks[PICKET_BLOCK_RETIRED + 1];
     size_t bytes[PICKET_BLOCK_RETIRED + 1];
+    uint64_t one_way_links; /* each `next` of a free block is added, and each `prev` taken off */
 } visit;
 
 static const model_block *live_from(const model_block *block) {
@@ -174,12 +176,17 @@ static const char *flaw_in(const visit *progress, const picket_heap_block *block
     }
     const void *const links[] = {block->next, block->prev};
     for (size_t i = 0; i < 2; i++) {
-        if (links[i] != NULL &&
-            (is_live || !region_holds(&progress->run->region, (uintptr_t)links[i], 1))) {
+        const uintptr_t link = (uintptr_t)links[i];
+        if (link != 0 && (is_live || link < progress->run->first_header || link % HEAP_UNIT != 0 ||
+                          !region_holds(&progress->run->region, link, 1))) {
             return "it has a stray link";
         }
     }
     return NULL;
+}
+
+static uint64_t link_digest(const void *from, const void *to) {
+    return from != NULL && to != NULL ? script_mix(script_mix((uintptr_t)from) + (uintptr_t)to) : 0;
 }
 
 static bool visit_block(const picket_heap_block *block, void *context) {
@@ -195,6 +202,10 @@ static bool visit_block(const picket_heap_block *block, void *context) {
         if (block->state == PICKET_BLOCK_LIVE) {
             progress->next_live = live_from(progress->next_live->next);
         }
+        if (block->state == PICKET_BLOCK_FREE) {
+            progress->one_way_links +=
+                link_digest(block->address, block->next) - link_digest(block->prev, block->address);
+        }
         progress->next_header += block->span;
         progress->blocks[block->state]++;
         progress->bytes[block->state] += block->span;
@@ -204,7 +215,7 @@ static bool visit_block(const picket_heap_block *block, void *context) {
 
 void script_heap_iterate(script_run *run, size_t limit) {
     const heap_state *const state = run->state;
-    visit progress = {run, limit, 0, run->first_header, live_from(run->blocks.first), {0}, {0}};
+    visit progress = {run, limit, 0, run->first_header, live_from(run->blocks.first), {0}, {0}, 0};
     picket_heap_iterate(state->heap, visit_block, &progress);
     if (limit > 0 && progress.count >= limit) {
         run_expect_equal(run, SCRIPT_RULE_ITERATION, "blocks visited", limit, progress.count);
@@ -213,6 +224,8 @@ void script_heap_iterate(script_run *run, size_t limit) {
         run_expect_equal(run, SCRIPT_RULE_ITERATION, "bytes visited",
                          end_of_blocks(run) - run->first_header,
                          progress.next_header - run->first_header);
+        run_expect_equal(run, SCRIPT_RULE_ITERATION, "free lists with a link that is not mutual", 0,
+                         progress.one_way_links != 0);
         run_statistic_is(run, "live_blocks", progress.blocks[PICKET_BLOCK_LIVE], stats.live_blocks);
         run_statistic_is(run, "used_bytes", progress.bytes[PICKET_BLOCK_LIVE], stats.used_bytes);
         run_statistic_is(run, "held_blocks", progress.blocks[PICKET_BLOCK_HELD], stats.held_blocks);

@@ -1,4 +1,5 @@
 /* The region heap behind the subject table, with the contracts of its statuses and callbacks. */
+#include "script/heap_control.h"
 #include "script/heap_state.h"
 #include "script/mix.h"
 #include "script/pattern.h"
@@ -178,9 +179,30 @@ static void leave_walker(heap_state *state, picket_status status, const picket_f
     }
 }
 
+/* The rule that a lone damaged byte in the control block breaks, if that is certain. */
+static picket_rule certain_rule(const heap_state *state) {
+    const script_run *const run = state->run;
+    if (run->undo_count != 1 || run->damage_count > 0 || run->wounded || run->unjudged) {
+        return PICKET_RULE_NONE;
+    }
+    const uint8_t *const byte = &run->region.base[run->undo[0].offset];
+    const uint8_t *const start = (const uint8_t *)state->heap;
+    return byte >= start && script_region_peek(byte) != run->undo[0].original
+               ? script_heap_rule_for(state->heap, (size_t)(byte - start))
+               : PICKET_RULE_NONE;
+}
+
 static picket_status check(void *self, picket_fault *fault) {
-    const picket_status status = picket_heap_check(enter(self), fault);
-    leave_walker(self, status, fault);
+    heap_state *const state = self;
+    const picket_status status = picket_heap_check(enter(state), fault);
+    leave_walker(state, status, fault);
+    const picket_rule rule = certain_rule(state);
+    const picket_rule named = status != PICKET_OK ? fault->rule : PICKET_RULE_NONE;
+    if (rule != PICKET_RULE_NONE && named != rule) {
+        run_fail(state->run, status == PICKET_OK ? SCRIPT_RULE_MISSED : SCRIPT_RULE_DIAGNOSIS, 0, 0,
+                 "the walker names the rule that a damaged record breaks",
+                 "it named '%s', not '%s'", picket_rule_name(named), picket_rule_name(rule));
+    }
     return status;
 }
 

@@ -6,8 +6,18 @@
 #include "script/heap_subject.h"
 #include "script/run.h"
 
+/* Bounds on what the system always grants, and on the heap's own bytes: in all, and for a block. */
+enum { MODEST_BYTES = 1 << 24, CONTROL_BYTES = 5000, BLOCK_BYTES = 24 };
+
 /* One run at a time, since the classic interfaces are global. */
 static script_run *current;
+static size_t capacity; /* that its heap is sure to reach */
+
+static void require(bool holds, const char *contract) {
+    if (!holds) {
+        run_fail(current, SCRIPT_RULE_CONTRACT, 0, 0, contract, "it did not");
+    }
+}
 
 /* Maps a heap that is bounded and repeatable, and reports to the run. */
 static picket_heap *map_for_run(size_t size, size_t max_size, const picket_heap_options *wanted) {
@@ -18,7 +28,26 @@ static picket_heap *map_for_run(size_t size, size_t max_size, const picket_heap_
     options.on_fault = options.on_fault != NULL ? options.on_fault : run_on_fault;
     const uint64_t most =
         run_setting(current, SCRIPT_SET_REGION) + run_setting(current, SCRIPT_SET_SPARE);
-    return picket_heap_map(size, max_size < most ? max_size : (size_t)most, &options);
+    max_size = max_size < most ? max_size : (size_t)most;
+    picket_heap *const heap = picket_heap_map(size, max_size, &options);
+    capacity = size > max_size ? size : max_size;
+    require(heap != NULL || size == 0 || capacity > MODEST_BYTES || options.lists != 0,
+            "a heap of a modest size can be mapped");
+    return heap;
+}
+
+/* However the live blocks lie, the largest gap between them is no less than the mean. */
+static void *judge_refusal(void *block, size_t size) {
+    const model *const blocks = &current->blocks;
+    const size_t taken = CONTROL_BYTES + blocks->live_bytes + BLOCK_BYTES * blocks->live_blocks;
+    const size_t room = taken < capacity && capacity <= MODEST_BYTES ? capacity - taken : 0;
+    const size_t gap = room / (blocks->live_blocks + 1);
+    if (block == NULL && current->reports == 0 && run_is_intact(current) && size > 0 &&
+        gap > BLOCK_BYTES && size <= gap - BLOCK_BYTES) {
+        run_fail(current, SCRIPT_RULE_REFUSAL, 0, 0, "a request is served while a fit exists",
+                 "%zu bytes were refused with room for %zu", size, gap - BLOCK_BYTES);
+    }
+    return block;
 }
 
 static picket_fault walker_fault;
@@ -67,7 +96,7 @@ static void destroy_mapped(void *self) {
 }
 
 static void *alloc_mapped(void *self, size_t size) {
-    return picket_heap_alloc(self, size);
+    return judge_refusal(picket_heap_alloc(self, size), size);
 }
 
 static void *resize_mapped(void *self, void *block, size_t size) {
@@ -82,12 +111,6 @@ static picket_status check_mapped(void *self, picket_fault *fault) {
     return picket_heap_check(self, fault);
 }
 
-static void require(bool holds, const char *contract) {
-    if (!holds) {
-        run_fail(current, SCRIPT_RULE_CONTRACT, 0, 0, contract, "it did not");
-    }
-}
-
 static int as_int(uint64_t size) {
     return size <= INT32_MAX ? (int)size : -1;
 }
@@ -98,6 +121,8 @@ static void *create_fixed(const picket_fuzz_setup *setup) {
                 Mem_Check() == 0 && Mem_Init(0) == -1,
             "each call knows that there is no heap yet");
     const int status = Mem_Init(as_int(run_setting(current, SCRIPT_SET_REGION)));
+    require(status == 0 || run_setting(current, SCRIPT_SET_REGION) > MODEST_BYTES,
+            "the first Mem_Init succeeds");
     require(status != 0 || Mem_Init(1) == -1, "a second Mem_Init fails");
     return status == 0 ? &fixed_heap : NULL;
 }
@@ -111,7 +136,7 @@ static void destroy_classic(void *self) {
 
 static void *alloc_fixed(void *self, size_t size) {
     (void)self;
-    return Mem_Alloc(as_int(size));
+    return judge_refusal(Mem_Alloc(as_int(size)), size);
 }
 
 static void free_fixed(void *self, void *block) {
@@ -137,12 +162,13 @@ static picket_status check_classic(void *self, picket_fault *fault) {
 
 static void *create_growing(const picket_fuzz_setup *setup) {
     current = setup->context;
+    capacity = MODEST_BYTES; /* until the first request maps the heap */
     return &growing_heap;
 }
 
 static void *alloc_growing(void *self, size_t size) {
     (void)self;
-    return getmem(size);
+    return judge_refusal(getmem(size), size);
 }
 
 static void free_growing(void *self, void *block) {

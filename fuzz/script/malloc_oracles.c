@@ -5,21 +5,29 @@
 /* Up to here, a request is refused only if the page source or the memory limit refuses. */
 #define PLAUSIBLE_REQUEST ((size_t)PTRDIFF_MAX / 2)
 
-static bool is_short_of_memory(const script_run *run) {
-    return run->source_refused || run_setting(run, SCRIPT_SET_MEMORY_LIMIT) != 0;
+/* One refusal is no reason to fail: a request gives idle memory back, and tries again. */
+static bool is_short_of_memory(const script_run *run, const script_request *request) {
+    const malloc_state *const state = run->state;
+    const size_t refusals = state->pages.refusals - state->earlier_refusals;
+    return refusals > (request->result == 0 ? 1 : 0) ||
+           run_setting(run, SCRIPT_SET_MEMORY_LIMIT) != 0;
 }
 
 void script_malloc_judge_request(script_run *run, const script_request *request) {
     const malloc_state *const state = run->state;
+    if (request->result != 0) {
+        script_malloc_judge_guards(run, request->result, request->size);
+    }
     if (request->resized != NULL && request->size == 0) {
         run_expect_equal(run, SCRIPT_RULE_CONTRACT, "the result of realloc to 0 bytes", 0,
                          request->result);
-    } else if (is_short_of_memory(run)) {
+    } else if (is_short_of_memory(run, request)) {
         return;
     } else if (request->result == 0 && request->size <= PLAUSIBLE_REQUEST &&
                request->alignment <= PLAUSIBLE_REQUEST) {
         run_fail(run, SCRIPT_RULE_REFUSAL, 0, 0, "a request is served while there are pages",
-                 "%zu bytes were refused, though the page source refused nothing", request->size);
+                 "%zu bytes were refused, though the page source refused once at most",
+                 request->size);
     } else if (run->just_freed != NULL && request->result == run->just_freed->address &&
                state->caller == state->freer) {
         run_fail(run, SCRIPT_RULE_REUSE, request->result, 0,
@@ -130,12 +138,14 @@ void script_malloc_finish(script_run *run) {
         run_expect_equal(run, SCRIPT_RULE_LEAK, "used bytes with every block freed", 0,
                          script_malloc_statistics(run).used_bytes);
     }
+    script_malloc_await_recheck(run);
+    script_malloc_judge_locks(run);
     if (run->over) {
         return;
     }
     picket_instance_destroy(state->heap);
     state->heap = NULL;
-    if (!state->pages.kept_unwanted) {
+    if (!state->pages.may_leak) {
         run_expect_equal(run, SCRIPT_RULE_LEAK, "mapped bytes after the instance's end", 0,
                          state->pages.mapped_bytes);
     }

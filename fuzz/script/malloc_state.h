@@ -21,9 +21,22 @@ typedef struct malloc_state {
     thread_context *freer;  /* of run->just_freed */
 
     size_t allocations;
-    picket_status reported; /* by the call in progress */
+    picket_status reported;  /* by the call in progress */
+    size_t earlier_refusals; /* the page source's, before that call */
     void *foreign_block;
 } malloc_state;
+
+/* malloc_subject.c. Starts a call, and gives the context that makes it. */
+thread_context *script_malloc_enter(script_run *run);
+
+/* malloc_defences.c */
+void script_malloc_judge_guards(script_run *run, uintptr_t block, size_t size);
+void script_malloc_judge_freed(script_run *run, const model_block *block);
+void script_malloc_await_recheck(script_run *run);
+void script_malloc_judge_locks(script_run *run);
+
+/* malloc_records.c. For an intact heap. */
+void script_malloc_falsify_record(script_run *run);
 
 /* malloc_oracles.c */
 void script_malloc_judge_request(script_run *run, const script_request *request);

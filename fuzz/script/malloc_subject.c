@@ -1,4 +1,5 @@
 /* The process allocator behind the subject table, with the contracts of its statuses. */
+#include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -44,7 +45,7 @@ static instance_config configure(malloc_state *state) {
     c.seed = run_setting(run, SCRIPT_SET_SECRET);
     c.on_fault = on_fault;
     c.fault_context = state;
-    c.check_sizes = run_setting(run, SCRIPT_SET_NO_SIZE_CHECK) == 0;
+    c.check_sizes &= run_setting(run, SCRIPT_SET_NO_SIZE_CHECK) == 0;
     c.memory_limit = setting_or(run, SCRIPT_SET_MEMORY_LIMIT, c.memory_limit);
     c.small_limit = setting_or(run, SCRIPT_SET_SMALL_LIMIT, c.small_limit);
     c.slab_slots = count_or(run, SCRIPT_SET_SLAB_SLOTS, c.slab_slots);
@@ -75,7 +76,20 @@ static thread_context *enter(malloc_state *state) {
         state->caller = state->threads[i];
     }
     state->reported = PICKET_OK;
+    state->earlier_refusals = state->pages.refusals;
+    errno = 0;
     return state->caller;
+}
+
+thread_context *script_malloc_enter(script_run *run) {
+    return enter(run->state);
+}
+
+static void *leave_request(malloc_state *state, void *block) {
+    if (block == NULL && errno != ENOMEM) {
+        breach(state, "a request that fails sets errno to ENOMEM", "it did not");
+    }
+    return block;
 }
 
 static void destroy(void *self) {
@@ -89,7 +103,7 @@ static void *create(const picket_fuzz_setup *setup) {
     malloc_state *const state = run->state;
     state->run = run;
     state->config = configure(state);
-    if (!state->config.check_sizes) {
+    if (run_setting(run, SCRIPT_SET_NO_SIZE_CHECK) != 0) {
         run->claims &= ~(unsigned)PICKET_CATCHES_WRONG_SIZE;
     }
     /* The runner has set the region to the target's bound, or to the reserve. */
@@ -118,13 +132,15 @@ static bool is_sampled(malloc_state *state) {
 }
 
 static void *alloc_aligned(void *self, size_t alignment, size_t size) {
-    return is_sampled(self) ? picket_instance_alloc_guarded(enter(self), alignment, size)
-                            : picket_instance_alloc_aligned(enter(self), alignment, size);
+    return leave_request(self, is_sampled(self)
+                                   ? picket_instance_alloc_guarded(enter(self), alignment, size)
+                                   : picket_instance_alloc_aligned(enter(self), alignment, size));
 }
 
 static void *alloc(void *self, size_t size) {
-    return is_sampled(self) ? picket_instance_alloc_guarded(enter(self), BLOCK_ALIGNMENT, size)
-                            : picket_instance_alloc(enter(self), size);
+    return leave_request(
+        self, is_sampled(self) ? picket_instance_alloc_guarded(enter(self), BLOCK_ALIGNMENT, size)
+                               : picket_instance_alloc(enter(self), size));
 }
 
 static void *alloc_zeroed(void *self, size_t count, size_t size) {
@@ -138,7 +154,7 @@ static void *resize(void *self, void *block, size_t size) {
     if (block != NULL && size == 0 && state->reported == PICKET_OK) {
         state->freer = state->caller;
     }
-    return resized;
+    return size > 0 ? leave_request(state, resized) : resized;
 }
 
 static void leave_free(malloc_state *state, const void *block, picket_status status) {
@@ -148,6 +164,9 @@ static void leave_free(malloc_state *state, const void *block, picket_status sta
     }
     if (block != NULL && status == PICKET_OK) {
         state->freer = state->caller;
+        if (state->run->expected.block != NULL) {
+            script_malloc_judge_freed(state->run, state->run->expected.block);
+        }
     }
 }
 
@@ -196,6 +215,9 @@ static void perform(script_run *run, const script_op *op) {
         /* As a program's own check runs, which must allow for other threads. */
         picket_fault fault;
         run_judge_walk(run, walk(state, false, &fault), &fault, true);
+        if (run_is_intact(run) && !run->over && run->target->max_region > 0) {
+            script_malloc_falsify_record(run);
+        }
     } else if (op->kind == SCRIPT_ITERATE) {
         script_malloc_iterate(run, run_size(op->size));
     } else if (op->kind == SCRIPT_TRIM) {

@@ -67,13 +67,14 @@ bool script_pages_accessible(const script_pages *pages, uintptr_t address, size_
     return size == 0 || are_mapped(pages, address, size, PAGE_OPEN);
 }
 
-static bool refuse(const script_pages *pages) {
+static bool refuse(script_pages *pages) {
+    pages->refusals++;
     pages->run->source_refused = true;
     return false;
 }
 
 /* Checks a call's range, and then whether the script lets the call succeed. */
-static bool admit(const script_pages *pages, const void *start, size_t length, uint8_t worst) {
+static bool admit(script_pages *pages, const void *start, size_t length, uint8_t worst) {
     if (length == 0 || ((uintptr_t)start | length) % pages->page_size != 0 ||
         !are_mapped(pages, (uintptr_t)start, length, worst)) {
         run_fail(pages->run, SCRIPT_RULE_CONTRACT, 0, 0,
@@ -81,7 +82,7 @@ static bool admit(const script_pages *pages, const void *start, size_t length, u
                  "it was given %zu bytes that are not", length);
         return false;
     }
-    return !run_source_fails(pages->run);
+    return !run_source_fails(pages->run) || refuse(pages);
 }
 
 /* What was freed in these pages is no longer watched, and its address may come to mean anything. */
@@ -155,6 +156,7 @@ static bool unmap(void *context, void *start, size_t length) {
     const bool done =
         admit(pages, start, length, PAGE_GUARD) && set_state(pages, start, length, PAGE_UNMAPPED);
     pages->kept_unwanted |= !done;
+    pages->may_leak |= !done && pages->run->op.kind <= SCRIPT_REALLOC;
     return done;
 }
 

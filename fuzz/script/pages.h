@@ -18,6 +18,8 @@ typedef struct script_pages {
     size_t mapped_bytes;
     size_t limit;       /* on the mapped bytes */
     bool kept_unwanted; /* an unmap or a discard has been refused */
+    bool may_leak;      /* an unmap was refused in a request, which does not try it again */
+    size_t refusals;    /* ever */
 } script_pages;
 
 /* Its calls take the script_pages as their context. */

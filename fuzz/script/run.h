@@ -51,6 +51,7 @@ typedef struct run_damage {
     uint8_t written;
     bool settled; /* reported, and the memory given up, so a walk need not find it again */
     bool on_discarded_page; /* so that unmapping it need not report it */
+    bool awaits_recheck;    /* of a block that was freed after the last request */
 } run_damage;
 
 typedef struct run_undo {
@@ -178,5 +179,8 @@ bool run_end_call(script_run *run);
 /* `complete` is false for part of a walk, which may miss damage. */
 void run_judge_walk(script_run *run, picket_status status, const picket_fault *fault,
                     bool complete);
+
+/* fault_record.c. For picket's own engines. */
+void run_judge_record(script_run *run, const picket_fault *fault, bool by_walker);
 
 #endif

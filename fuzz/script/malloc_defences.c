@@ -1,0 +1,79 @@
+/* The process allocator's promises that no single result shows: guards, rechecks and locking. */
+#include "malloc/internal.h"
+#include "script/malloc_state.h"
+
+/* As docs/threat-model.md gives them. */
+enum { RECHECK_ALLOCATIONS = 500, RECHECK_BYTES = 256 * 1024 };
+
+static bool is_sure_of_guards(const malloc_state *state, size_t size) {
+    return size > state->config.small_limit && state->pages.refusals == 0 &&
+           run_setting(state->run, SCRIPT_SET_MAPPING_BUDGET) == 0 &&
+           state->run->blocks.live_blocks < state->config.mapping_budget / 8;
+}
+
+void script_malloc_judge_guards(script_run *run, uintptr_t block, size_t size) {
+    const malloc_state *const state = run->state;
+    const size_t page = state->config.page_size;
+    /* A block may have as much again to grow into, and then reach to the end of a huge page. */
+    const size_t reach = 4 * size + (size < HUGE_PAGE_BYTES / 4 ? 2 * page : HUGE_PAGE_BYTES);
+    const bool is_flush = run_setting(run, SCRIPT_SET_GUARD_EVERY) != 0;
+    if (is_sure_of_guards(state, size) && !is_flush &&
+        (script_pages_accessible(&state->pages, block - 1, 1) ||
+         script_pages_accessible(&state->pages, block, reach))) {
+        run_fail(run, SCRIPT_RULE_CONTRACT, block, 0, "a large block lies between guard pages",
+                 "one of %zu bytes does not", size);
+    }
+}
+
+void script_malloc_judge_freed(script_run *run, const model_block *block) {
+    const malloc_state *const state = run->state;
+    if (is_sure_of_guards(state, block->size) &&
+        script_pages_accessible(&state->pages, block->address, 1)) {
+        run_fail(run, SCRIPT_RULE_CONTRACT, block->address, 0,
+                 "a large block cannot be touched once it is freed", "it can");
+    }
+}
+
+/* Goes on allocating the size of a block that was written just after its free. The model is not
+ * told of these blocks, since there can be thousands. */
+void script_malloc_await_recheck(script_run *run) {
+    const malloc_state *const state = run->state;
+    const run_damage *const damage = &run->damage[0];
+    if (run->damage_count != 1 || run->wounded || !damage->awaits_recheck ||
+        segment_of(state->heap, (const void *)damage->address) == NULL) {
+        return;
+    }
+    const size_t slot_size = view_at(state->heap, (const void *)damage->address)->slot_size;
+    const size_t size = smaller(slot_size - SLOT_OVERHEAD, state->config.small_limit);
+    run_begin_call(run, (run_expectation){0});
+    for (size_t left = larger(RECHECK_ALLOCATIONS, RECHECK_BYTES / slot_size); left > 0; left--) {
+        run->op.kind = SCRIPT_ALLOC;
+        void *const block = picket_instance_alloc(script_malloc_enter(run), size);
+        run->op.kind = SCRIPT_FREE;
+        picket_instance_free(script_malloc_enter(run), block);
+        if (block == NULL || run->reports > 0 || run->damage_count == 0) {
+            return;
+        }
+    }
+    run_fail(run, SCRIPT_RULE_MISSED, damage->address, 0,
+             "a freed block is rechecked while its size is in use", "no recheck found the write");
+}
+
+/* glibc refuses to destroy a mutex that was not unlocked exactly as often as it was locked. */
+static bool is_balanced(pthread_mutex_t *lock) {
+    return pthread_mutex_destroy(lock) == 0 && pthread_mutex_init(lock, NULL) == 0;
+}
+
+void script_malloc_judge_locks(script_run *run) {
+    instance *const heap = ((const malloc_state *)run->state)->heap;
+    bool balanced = heap->freeze_depth == 0 && is_balanced(&heap->registry_lock) &&
+                    is_balanced(&heap->records_lock) && is_balanced(&heap->pool.lock) &&
+                    is_balanced(&heap->large.lock);
+    for (thread_context *thread = heap->threads; thread != NULL; thread = thread->next) {
+        balanced = balanced && is_balanced(&thread->lock);
+    }
+    if (!balanced) {
+        run_fail(run, SCRIPT_RULE_CONTRACT, 0, 0, "each lock is taken as often as it is released",
+                 "one was not");
+    }
+}
