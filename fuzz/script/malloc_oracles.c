@@ -15,7 +15,8 @@ static bool is_short_of_memory(const script_run *run, const script_request *requ
 
 void script_malloc_judge_request(script_run *run, const script_request *request) {
     const malloc_state *const state = run->state;
-    if (request->result != 0) {
+    /* In a long replay, this would make growth by small steps quadratic. */
+    if (request->result != 0 && request->size <= run->target->max_region) {
         script_malloc_judge_guards(run, request->result, request->size);
     }
     if (request->resized != NULL && request->size == 0) {

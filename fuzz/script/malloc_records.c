@@ -28,9 +28,10 @@ static void offer(lottery *draw, lie candidate) {
     }
 }
 
-#define OFFER(field, value, rule)                                                                  \
-    offer(draw, (lie){#field, (void *)&(field), sizeof(__typeof__(field)), (uint64_t)(value),      \
-                      PICKET_RULE_##rule})
+#define LIE(field, value, rule)                                                                    \
+    ((lie){#field, (void *)&(field), sizeof(__typeof__(field)), (uint64_t)(value),                 \
+           PICKET_RULE_##rule})
+#define OFFER(field, value, rule) offer(draw, LIE(field, value, rule))
 
 static void offer_about_view(lottery *draw, slab_view *view) {
     OFFER(view->first_unit, view->first_unit + 1, PAGE_MAP);
@@ -94,7 +95,7 @@ static void offer_about_owner(lottery *draw, thread_context *owner, size_class c
 
 static void offer_about_range(lottery *draw, large_range *range) {
     OFFER(range->state, RANGE_KEPT, RANGE);
-    OFFER(range->block, (uintptr_t)range->block + 1, RANGE);
+    OFFER(range->memory.start, (uintptr_t)range->block + 1, RANGE);
     OFFER(range->size, range->used_bytes + 1, RANGE);
     OFFER(range->used_bytes, range->touched_bytes + 1, RANGE);
     OFFER(range->touched_bytes, range->memory.length + 1, RANGE);
@@ -116,7 +117,6 @@ static void offer_about_block(lottery *draw, instance *heap, const unsigned char
 }
 
 static void offer_about_totals(lottery *draw, instance *heap) {
-    OFFER(heap->used_bytes, heap->used_bytes + 1, COUNTERS);
     OFFER(heap->pool.idle_bytes, heap->pool.idle_bytes + 1, COUNTERS);
     OFFER(heap->large.live_count, heap->large.live_count + 1, COUNTERS);
     OFFER(heap->large.live_bytes, heap->large.live_bytes + 1, COUNTERS);
@@ -126,7 +126,9 @@ static void offer_about_totals(lottery *draw, instance *heap) {
 
 void script_malloc_falsify_record(script_run *run) {
     instance *const heap = ((const malloc_state *)run->state)->heap;
-    lottery draw = {.random = script_mix(run->totals.steps + run->blocks.live_bytes)};
+    lottery draw = {.random = script_mix(run->totals.steps + run->blocks.live_bytes),
+                    .offered = 1,
+                    .kept = LIE(heap->used_bytes, heap->used_bytes + 1, COUNTERS)};
     offer_about_totals(&draw, heap);
     for (const model_block *block = run->blocks.first; block != NULL; block = block->next) {
         if (block->live) {

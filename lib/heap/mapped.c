@@ -7,6 +7,9 @@
 
 #include "heap/control.h"
 
+/* The control block of a heap that can grow large does not fit in a page of 4 KiB. */
+enum { LEAST_CHUNK = 8192 };
+
 typedef struct mapping {
     size_t chunk;    /* the least that the region grows by */
     size_t capacity; /* the most that it grows to */
@@ -48,6 +51,7 @@ picket_heap *picket_heap_map(size_t size, size_t max_size, const picket_heap_opt
     mapping record = {round_to_pages(size), round_to_pages(max_size < limit ? max_size : limit)};
     if (record.capacity > record.chunk) {
         own.grow = grow_mapping;
+        record.chunk = record.chunk > LEAST_CHUNK ? record.chunk : LEAST_CHUNK;
     } else {
         record.capacity = record.chunk;
     }

@@ -191,6 +191,7 @@ static const oracle_case cases[] = {
     {ALL, HIDES_FAULTS, "alloc 0 24\nfree 0+16", 2, SCRIPT_RULE_MISSED},
     {ALL, HIDES_FAULTS, "free stack", 1, SCRIPT_RULE_MISSED},
     {ENGINES, HIDES_FAULTS, "alloc 0 24\noverflow 0\nfree 0", 3, SCRIPT_RULE_MISSED},
+    {ENGINES, HIDES_FAULTS, "alloc 0 17\nflip 0+22\nfree 0", 3, SCRIPT_RULE_MISSED},
     {ENGINES, HIDES_FAULTS, "alloc 0 24\nunderflow 0\nfree 0", 3, SCRIPT_RULE_MISSED},
     {ENGINES, MISNAMES_FAULTS, "alloc 0 24\noverflow 0\nfree 0", 3, SCRIPT_RULE_DIAGNOSIS},
     {ENGINES, MISPLACES_FAULTS, "alloc 0 24\noverflow 0\nfree 0", 3, SCRIPT_RULE_DIAGNOSIS},
