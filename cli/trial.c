@@ -219,8 +219,14 @@ trial_result trial_run(const script *list, const trial_plan *plan) {
     return result;
 }
 
+/* It is the same damage whether the walker or a call meets it first. */
+static script_rule whoever_found(const trial_result *result) {
+    const bool is_named = result->fault_rule != PICKET_RULE_NONE;
+    return is_named && result->rule == SCRIPT_RULE_FALSE_ALARM ? SCRIPT_RULE_WALKER : result->rule;
+}
+
 bool trial_same_fault(const trial_result *first, const trial_result *second) {
-    return first->ending == second->ending && first->rule == second->rule &&
+    return first->ending == second->ending && whoever_found(first) == whoever_found(second) &&
            first->fault_kind == second->fault_kind && first->fault_rule == second->fault_rule &&
            WTERMSIG(first->wait_status) == WTERMSIG(second->wait_status) &&
            first->sanitizer_pc == second->sanitizer_pc &&
@@ -244,7 +250,7 @@ char *trial_describe(const trial_result *result) {
     case TRIAL_BROKEN_RULE:
         if (result->fault_rule != PICKET_RULE_NONE) {
             return format_text("broken rule '%s' (%s)", picket_rule_name(result->fault_rule),
-                               script_rule_name(result->rule));
+                               script_rule_name(whoever_found(result)));
         }
         return format_text("broken rule '%s'", script_rule_name(result->rule));
     case TRIAL_CRASH:

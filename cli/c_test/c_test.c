@@ -241,6 +241,12 @@ static void warn_of_limits(const script *list, const trial_result *result, size_
                 "depends on the script's settings or on which addresses are reused\n",
                 program_name());
     }
+    if (result->sanitizer[0]) {
+        fprintf(stderr,
+                "%s: a sanitizer found this, so build the test and the allocator with "
+                "-fsanitize=address,undefined\n",
+                program_name());
+    }
     if (subject_failed) {
         fprintf(stderr,
                 "%s: see the test fail before you fix the bug: the public calls show less "

@@ -106,6 +106,21 @@ static void *enter(void) {
     return self;
 }
 
+__attribute__((weak)) void __asan_poison_memory_region(const volatile void *memory, size_t size);
+__attribute__((weak)) void __asan_unpoison_memory_region(const volatile void *memory, size_t size);
+
+/* The new bytes are dirty. AddressSanitizer, if it is there, watches the bytes around the region.
+ */
+static void open_region(size_t from) {
+    const size_t added = region_size - from;
+    if (__asan_poison_memory_region) {
+        __asan_unpoison_memory_region(region + from, 1024);
+        __asan_poison_memory_region(region - 1024, 1024);
+        __asan_poison_memory_region(region + region_size, 1024);
+    }
+    memset(region + from, DIRT, added < (1 << 20) ? added : 1 << 20);
+}
+
 static void start(const picket_subject *chosen) {
     static picket_fuzz_setup setup = {.size = REGION, .secret = SECRET, .on_fault = on_fault};
     const size_t alignment = 1 << 24;
@@ -114,8 +129,8 @@ static void start(const picket_subject *chosen) {
         region = mmap(NULL, (size_t)REGION + SPARE + 2 * alignment, PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
         require(region != MAP_FAILED, "the region can be mapped");
-        setup.memory = region += (0 - (uintptr_t)region) % alignment + SKEW;
-        memset(region, DIRT, region_size < (1 << 20) ? region_size : 1 << 20);
+        setup.memory = region += alignment - (uintptr_t)region % alignment + SKEW;
+        open_region(0);
     }
     self = subject->create(&setup);
 }

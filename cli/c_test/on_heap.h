@@ -7,8 +7,8 @@ static bool locked;
 static size_t add_to_region(size_t wanted) {
     const size_t room = (size_t)REGION + SPARE - region_size;
     const size_t added = wanted < room ? wanted : room;
-    memset(region + region_size, DIRT, added < (1 << 20) ? added : 1 << 20);
     region_size += added;
+    open_region(region_size - added);
     return added;
 }
 
