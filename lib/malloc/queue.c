@@ -6,7 +6,7 @@ enum {
     QUEUE_BYTES = 32 * 1024,
     FIRST_SLOTS = 16,
     OWN_SLOTS_MAX = 1024,
-    BATCH_MAX = 64,
+    BATCH_MAX = 128,
     FOREIGN_SLOTS_MAX = 256,
     LAG_MAX = 4,
     SHUFFLED_RUN = 8,

@@ -156,6 +156,7 @@ static size_t take_freed(slab *owned, uint16_t mark, queue_entry *taken, size_t 
             const size_t index = first + lowest_bit(found);
             unsigned char *const slot = slots + index * slot_size;
             __builtin_prefetch(slot);
+            __builtin_prefetch(slot + slot_size - 1);
             STORE(states[index], mark);
             taken[count++] = (queue_entry){slot, &states[index]};
         }
@@ -180,6 +181,7 @@ static size_t carve(thread_context *thread, slab *owned, uint16_t mark, queue_en
     unsigned char *slot = slot_at(view, owned->carved_count);
     state_word *const states = &view->states[owned->carved_count];
     for (size_t i = 0; i < count; i++, slot += slot_size) {
+        __builtin_prefetch(slot);
         const bool skips_check = slot_size >= UNTOUCHED_SLOT_MIN && slot >= untouched;
         STORE(states[i], skips_check ? mark | STATE_UNTOUCHED : mark);
         taken[i] = (queue_entry){slot, &states[i]};
