@@ -22,7 +22,9 @@ static thread_context *own_context(void) {
 }
 
 static void set_word(const thread_context *thread) {
-    picket_thread_word = picket_is_watched || thread->lane_bytes != LANE_BYTES_MAX ? ~(intptr_t)thread : (intptr_t)thread;
+    picket_thread_word = picket_is_watched || thread->lane_bytes != LANE_BYTES_MAX
+                             ? ~(intptr_t)thread
+                             : (intptr_t)thread;
 }
 
 void picket_thread_rewatch(void) {
