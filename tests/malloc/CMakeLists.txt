@@ -67,6 +67,16 @@ foreach(name IN ITEMS misuse memory)
     malloc_test(${name}_full slow test_malloc_${name} slow)
     malloc_test(${name}_full_old_kernel slow old_kernel $<TARGET_FILE:test_malloc_${name}> slow)
 endforeach()
+# Processors with narrower vectors enter the common paths another way.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+    foreach(missing IN ITEMS AVX512F AVX2)
+        foreach(name IN ITEMS edges options)
+            malloc_test(${name}_without_${missing} once test_malloc_${name})
+            set_tests_properties(malloc_${name}_without_${missing} PROPERTIES
+                                 ENVIRONMENT GLIBC_TUNABLES=glibc.cpu.hwcaps=-${missing})
+        endforeach()
+    endforeach()
+endif()
 malloc_test(threads_long slow test_malloc_threads 150)
 
 # Each program is linked three ways: with the shared library, with the archive, and wholly static.

@@ -107,6 +107,27 @@ static void trim_returns_idle_memory(void) {
     assert_int_equal(malloc_trim(0), 0);
 }
 
+static void idle_memory_adds_little_to_the_peak(void) {
+    const size_t before = resident_bytes();
+    free_chain(whole_chain(MIB, 24, true));
+    whole_chain(1000, 24 * MIB / 1000, true);
+    assert_in_range(resident_bytes(), 0, before + 34 * MIB);
+}
+
+static long page_faults(void) {
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_minflt;
+}
+
+static void a_freed_large_block_lends_its_pages_but_not_its_address(void) {
+    const chain first = whole_chain(MIB, 1, true);
+    free_chain(first);
+    const long faults = page_faults();
+    assert_ptr_not_equal(whole_chain(MIB, 1, true).head, first.head);
+    assert_in_range(page_faults() - faults, 0, MIB / page_size() / 2);
+}
+
 static void a_big_calloc_touches_no_pages(void) {
     const size_t before = resident_bytes();
     void *block = calloc(GIB, 1);
@@ -278,6 +299,8 @@ int main(int argc, char **argv) {
         ISOLATED(works_after_mlockall),
         ISOLATED(resident_memory_falls_during_free),
         ISOLATED(trim_returns_idle_memory),
+        ISOLATED(idle_memory_adds_little_to_the_peak),
+        ISOLATED(a_freed_large_block_lends_its_pages_but_not_its_address),
         ISOLATED(a_big_calloc_touches_no_pages),
         ISOLATED(memory_of_an_exited_thread_comes_back),
         ISOLATED(memory_of_a_sleeping_thread_comes_back),
