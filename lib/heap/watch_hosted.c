@@ -95,6 +95,9 @@ void picket_watch_resume(void) {
 /* Volatile keeps these loops from becoming calls into libc, which ASan intercepts. */
 
 UNSEEN_BY_ASAN uint64_t picket_watch_load(const void *word, size_t size) {
+    if (size == sizeof(uint64_t)) {
+        return *(const volatile unaligned_u64 *)word;
+    }
     uint64_t value = 0;
     while (size-- > 0) {
         value = value << 8 | ((const volatile uint8_t *)word)[size];
@@ -116,6 +119,10 @@ UNSEEN_BY_ASAN void picket_watch_wipe(void *memory, size_t size) {
 
 UNSEEN_BY_ASAN size_t picket_watch_first_nonzero(const void *memory, size_t size) {
     size_t index = 0;
+    while (size - index >= sizeof(uint64_t) &&
+           *(const volatile unaligned_u64 *)((const char *)memory + index) == 0) {
+        index += sizeof(uint64_t);
+    }
     while (index < size && ((const volatile char *)memory)[index] == 0) {
         index++;
     }
