@@ -19,9 +19,9 @@ foreach(set IN ITEMS planted mechanical)
     target_compile_options(${set}_lib PRIVATE ${coverage} -w -gline-tables-only
                            -include ${CMAKE_CURRENT_SOURCE_DIR}/switch.h)
 
-    add_executable(${set}_fuzzer EXCLUDE_FROM_ALL switch.c target.c)
+    add_executable(${set}_fuzzer EXCLUDE_FROM_ALL target.c)
     target_link_libraries(${set}_fuzzer PRIVATE ${set}_lib picket_harness)
     target_link_options(${set}_fuzzer PRIVATE -fsanitize=fuzzer)
-    add_executable(${set}_tool EXCLUDE_FROM_ALL switch.c tool.c)
+    add_executable(${set}_tool EXCLUDE_FROM_ALL tool.c)
     target_link_libraries(${set}_tool PRIVATE ${set}_lib picket_commands)
 endforeach()

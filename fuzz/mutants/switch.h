@@ -1,12 +1,33 @@
-/* Chooses one mutant at run time, so that one build serves them all. */
+/* Chooses one mutant at run time, so that one build serves them all. It calls nothing, since it also
+ * goes into builds without libc, and it includes nothing, since it comes before all else. */
 #ifndef PICKET_MUTANTS_SWITCH_H
 #define PICKET_MUTANTS_SWITCH_H
 
 enum { MUTANT_LIMIT = 16384 };
 
-extern int mutant_chosen; /* from PICKET_MUTANT; 0 is none */
-extern _Bool mutant_reached[MUTANT_LIMIT];
+// NOLINTBEGIN(misc-definitions-in-headers)
+__attribute__((weak, visibility("hidden"))) int mutant_chosen; /* 0 is none */
+__attribute__((weak, visibility("hidden"))) _Bool mutant_reached[MUTANT_LIMIT];
+// NOLINTEND(misc-definitions-in-headers)
 
 #define MUTANT(number) (mutant_reached[number] = 1, mutant_chosen == (number))
+
+/* glibc gives each constructor the arguments of main. */
+__attribute__((constructor)) static void choose_mutant(int argc, char **argv, char **variables) {
+    (void)argc;
+    (void)argv;
+    for (; *variables != 0; variables++) {
+        const char *at = *variables;
+        const char *name = "PICKET_MUTANT=";
+        for (; *name != '\0' && *at == *name; name++) {
+            at++;
+        }
+        if (*name == '\0') {
+            for (mutant_chosen = 0; *at != '\0'; at++) {
+                mutant_chosen = 10 * mutant_chosen + *at - '0';
+            }
+        }
+    }
+}
 
 #endif

@@ -128,7 +128,7 @@ static void scribble(script_run *run, uintptr_t address, const script_op *op) {
     }
 }
 
-static void store(script_run *run, uint8_t *byte, uint8_t value) {
+void run_store(script_run *run, uint8_t *byte, uint8_t value) {
     const uintptr_t address = (uintptr_t)byte;
     const bool is_heap = run->engine != NULL && !run->target->is_malloc;
     if (is_heap && (run->target->mode == SCRIPT_MODE_DAMAGE || address < run->first_header ||
@@ -184,7 +184,7 @@ void run_write(script_run *run, const script_op *op) {
         run_skip(run, "the byte has that value already");
         return;
     }
-    store(run, byte, value);
+    run_store(run, byte, value);
 }
 
 bool run_guards_live_block(script_run *run, uintptr_t address) {

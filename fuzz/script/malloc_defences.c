@@ -1,6 +1,7 @@
 /* The process allocator's promises that no single result shows: guards, rechecks and locking. */
 #include "malloc/internal.h"
 #include "script/malloc_state.h"
+#include "script/mix.h"
 
 /* As docs/threat-model.md gives them. */
 enum { RECHECK_ALLOCATIONS = 500, RECHECK_BYTES = 256 * 1024 };
@@ -31,6 +32,26 @@ void script_malloc_judge_freed(script_run *run, const model_block *block) {
         script_pages_accessible(&state->pages, block->address, 1)) {
         run_fail(run, SCRIPT_RULE_CONTRACT, block->address, 0,
                  "a large block cannot be touched once it is freed", "it can");
+    }
+}
+
+/* Few scripts end just after a write to a block that was just freed, so each is given such an end.
+ */
+void script_malloc_write_after_last_frees(script_run *run) {
+    uint64_t random = run->last_serial;
+    size_t candidates = 0;
+    uint8_t *byte = NULL;
+    for (const model_block *block = run->blocks.first; block != NULL; block = block->next) {
+        if (block->freed_at == run->requests && !block->stale && !block->discarded &&
+            block->size > 0 && run_can_touch(run, block->address, block->size) &&
+            script_mix(random++) % ++candidates == 0) {
+            byte = (uint8_t *)block->address + script_mix(random++) % block->size;
+        }
+    }
+    if (byte != NULL) {
+        run_store(run, byte, 1);
+        run->walker_passed = false;
+        run->op.thread = (uint32_t)(script_mix(random) % 4);
     }
 }
 

@@ -134,6 +134,9 @@ static bool empty_every_context(malloc_state *state) {
 void script_malloc_finish(script_run *run) {
     malloc_state *const state = run->state;
     run->fail_count = 0;
+    if (run_is_intact(run) && run->header.target == SCRIPT_TARGET_MALLOC_MISUSE) {
+        script_malloc_write_after_last_frees(run);
+    }
     if (run_is_intact(run) && empty_every_context(state)) {
         script_malloc_judge_trim(run);
         run_expect_equal(run, SCRIPT_RULE_LEAK, "used bytes with every block freed", 0,

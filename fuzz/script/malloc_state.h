@@ -32,6 +32,7 @@ thread_context *script_malloc_enter(script_run *run);
 /* malloc_defences.c */
 void script_malloc_judge_guards(script_run *run, uintptr_t block, size_t size);
 void script_malloc_judge_freed(script_run *run, const model_block *block);
+void script_malloc_write_after_last_frees(script_run *run);
 void script_malloc_await_recheck(script_run *run);
 void script_malloc_judge_locks(script_run *run);
 

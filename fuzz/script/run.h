@@ -161,6 +161,7 @@ uintptr_t run_resolve(script_run *run, const script_op *op);
 
 /* damage.c */
 void run_write(script_run *run, const script_op *op);
+void run_store(script_run *run, uint8_t *byte, uint8_t value);
 void run_note_unmapped(script_run *run, uintptr_t address, size_t size);
 void run_undo_damage(script_run *run);
 void run_check_damage_stands(script_run *run);

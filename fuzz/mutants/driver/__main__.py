@@ -26,6 +26,7 @@ def parse_arguments() -> argparse.Namespace:
     sample.add_argument("--count", type=positive, default=400)
     sample.add_argument("--seed", type=positive, default=1)
     sample.add_argument("--fuzz", type=positive, default=0)
+    sample.add_argument("--tests", action="store_true")
     arguments = sys.argv[1:]
     names_job = bool(arguments) and arguments[0] in jobs.choices
     return parser.parse_args(arguments if names_job else ["fuzz", *arguments])
@@ -39,7 +40,7 @@ def main() -> int:
         elif args.job == "corpus":
             passed = planted.kill_with_corpus(args.names)
         else:
-            passed = mechanical.kill_with_corpus(args.names, args.count, args.seed, args.fuzz)
+            passed = mechanical.kill_sample(args.names, args.count, args.seed, args.fuzz, args.tests)
     except SetupError as error:
         print(f"ci/mutants: {error}", file=sys.stderr)
         return 2

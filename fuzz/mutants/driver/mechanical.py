@@ -7,8 +7,8 @@ import re
 import shlex
 import subprocess
 from collections import Counter
-from pathlib import Path
 
+import unit_tests
 from bench import BUILD, PROGRAMS, TARGETS, Bench, on_every_core, say
 from mutations import Mutation, mutations_of
 from weave import ROOT, Mutant, SetupError, library_files, lines_of, read_source, write_copy
@@ -18,7 +18,9 @@ FLOOR_PERCENT = 95
 # No input can run these: a fuzz target has its own instance, page source, secret and handler.
 OUT_OF_REACH = re.compile(r"lib/(malloc/(libc/|report/|system_pages)|core/port_|include/)")
 HARMLESS = ("equivalent", "tuning")
-LABELS = (*HARMLESS, "threads", "missed")
+LABELS = (*HARMLESS, "missed")
+KILLS = ("killed by the corpus", "killed by a new input", "killed by a test")
+BY_CORPUS, BY_NEW_INPUT, BY_TEST = KILLS
 
 
 def all_mutations() -> list[Mutation]:
@@ -67,8 +69,7 @@ def load_labels() -> dict[str, str]:
 
 
 def targets_for(mutant: Mutant) -> list[str]:
-    engine = mutant.file.split("/")[1]
-    return [target for target in TARGETS if engine == "core" or target.startswith(engine)]
+    return [target for target in TARGETS if mutant.engine in ("core", target.split("_")[0])]
 
 
 def add_killer(bench: Bench, mutant: Mutant, targets: list[str], seconds: int) -> bool:
@@ -84,17 +85,16 @@ def add_killer(bench: Bench, mutant: Mutant, targets: list[str], seconds: int) -
 
 def summarise(outcomes: Counter[str]) -> bool:
     print()
-    for outcome in ("killed", "killed by a new input", *LABELS, "unlabelled"):
+    for outcome in (*KILLS, *LABELS, "unlabelled"):
         print(f"{outcome:22} {outcomes[outcome]:5}")
-    killed = outcomes["killed"] + outcomes["killed by a new input"]
+    killed = sum(outcomes[kill] for kill in KILLS)
     harmful = outcomes.total() - sum(outcomes[label] for label in HARMLESS)
     percent = 100 * killed / harmful if harmful else 100
     print(f"Killed {killed} of the {harmful} that change behaviour: {percent:.1f}%")
     return percent >= FLOOR_PERCENT
 
 
-def kill_with_corpus(names: list[str], count: int, seed: int, fuzz_seconds: int) -> bool:
-    labels = load_labels()
+def prepare(names: list[str], count: int, seed: int) -> tuple[Bench, list[Mutation]]:
     everything = all_mutations()
     if unknown := set(names) - {each.mutant.name for each in everything}:
         raise SetupError(f"no mutant is called '{min(unknown)}'")
@@ -102,28 +102,38 @@ def kill_with_corpus(names: list[str], count: int, seed: int, fuzz_seconds: int)
     numbers = {each.mutant: number for number, each in enumerate(sample, 1)}
     drop_ill_formed(numbers)
     say(f"Took {len(sample)} of {len(everything)} mutants; {len(numbers)} of them compile")
-    sample = [each for each in sample if each.mutant in numbers]
     bench = Bench("mechanical", numbers)
     bench.build("fuzzer")
+    return bench, [each for each in sample if each.mutant in numbers]
+
+
+def kill_sample(names: list[str], count: int, seed: int, fuzz_seconds: int, tests: bool) -> bool:
+    labels = load_labels()
+    bench, sample = prepare(names, count, seed)
     reach = bench.reach(TARGETS)
 
     def attack(mutation: Mutation) -> str:
         mutant = mutation.mutant
-        inputs: dict[str, list[Path]] = reach[mutant]
+        inputs = reach[mutant]
         if any(bench.run(mutant, target, inputs[target]).cause for target in inputs):
-            return "killed"
+            return BY_CORPUS
         if fuzz_seconds and mutant.name not in labels:
             if add_killer(bench, mutant, list(inputs) or targets_for(mutant), fuzz_seconds):
-                return "killed by a new input"
+                return BY_NEW_INPUT
         return labels.get(mutant.name, "unlabelled")
 
-    outcomes: Counter[str] = Counter()
+    outcomes = {}
     for mutation, outcome in zip(sample, on_every_core(attack, sample)):
-        outcomes[outcome] += 1
         mutant = mutation.mutant
-        if outcome != "killed" or mutant.name in labels:
+        outcomes[mutant] = outcome
+        if outcome != BY_CORPUS or mutant.name in labels:
             note = "" if reach[mutant] else ", not reached"
-            note += f", but labelled {labels[mutant.name]}" if outcome == "killed" else ""
+            note += f", but labelled {labels[mutant.name]}" if outcome == BY_CORPUS else ""
             place = f"{mutant.file}:{lines_of(mutant)[0]} {mutation.function}"
             print(f"{mutant.name} {outcome}{note}: {place}: {mutation.change}", flush=True)
-    return summarise(outcomes)
+    alive = [mutant for mutant, outcome in outcomes.items() if outcome not in KILLS + HARMLESS]
+    if tests and alive:
+        for mutant, test in unit_tests.killers(alive).items():
+            print(f"{mutant.name} {BY_TEST}: {test}")
+            outcomes[mutant] = BY_TEST
+    return summarise(Counter(outcomes.values()))

@@ -21,6 +21,11 @@ class Mutant:
     end: int
     replacement: str  # on one line, so that the copy keeps the line numbers
 
+    @property
+    def engine(self) -> str:
+        """heap, malloc, or core for both."""
+        return self.file.split("/")[1]
+
 
 def read_source(file: str) -> str:
     return (ROOT / file).read_text()
@@ -64,10 +69,11 @@ def library_files() -> Iterable[str]:
     return (str(path.relative_to(ROOT)) for path in sorted((ROOT / "lib").rglob("*.[ch]")))
 
 
-def write_copy(folder: Path, numbers: dict[Mutant, int]) -> None:
+def write_copy(folder: Path, numbers: dict[Mutant, int], preamble: str = "") -> None:
     """Leaves unchanged files alone, so that the next build does too."""
     for file in library_files():
-        text = weave(read_source(file), {m: n for m, n in numbers.items() if m.file == file})
+        own = {mutant: number for mutant, number in numbers.items() if mutant.file == file}
+        text = (preamble if own else "") + weave(read_source(file), own)
         path = folder / file
         if not path.exists() or path.read_text() != text:
             path.parent.mkdir(parents=True, exist_ok=True)
