@@ -1,5 +1,5 @@
-/* Chooses one mutant at run time, so that one build serves them all. It calls nothing, since it also
- * goes into builds without libc, and it includes nothing, since it comes before all else. */
+/* Chooses one mutant at run time, so that one build serves them all. It calls nothing, since it
+ * also goes into builds without libc, and it includes nothing, since it comes before all else. */
 #ifndef PICKET_MUTANTS_SWITCH_H
 #define PICKET_MUTANTS_SWITCH_H
 

@@ -1,7 +1,8 @@
-/* The picket command's replay and shrink, on a copy of lib/ with mutants. */
+/* The picket command's replay, shrink and convert, on a copy of lib/ with mutants. */
 #include "../../cli/commands.h"
 
 int main(int argc, char **argv) {
-    static const command *const commands[] = {&replay_command, &shrink_command, NULL};
+    static const command *const commands[] = {&replay_command, &shrink_command, &convert_command,
+                                              NULL};
     return command_main(argc, argv, commands, "PICKET_MUTANT gives the number of the mutant.\n");
 }

@@ -23,6 +23,7 @@ def parse_arguments() -> argparse.Namespace:
     fuzz.add_argument("--seeds", type=positive, default=1)
     fuzz.add_argument("--limit", type=positive, default=60)
     fuzz.add_argument("--plain-bytes", action="store_true")
+    fuzz.add_argument("--keep", action="store_true")
     sample.add_argument("--count", type=positive, default=400)
     sample.add_argument("--seed", type=positive, default=1)
     sample.add_argument("--fuzz", type=positive, default=0)
@@ -36,7 +37,9 @@ def main() -> int:
     args = parse_arguments()
     try:
         if args.job == "fuzz":
-            passed = planted.fuzz_from_nothing(args.names, args.seeds, args.limit, args.plain_bytes)
+            passed = planted.fuzz_from_nothing(
+                args.names, args.seeds, args.limit, args.plain_bytes, args.keep
+            )
         elif args.job == "corpus":
             passed = planted.kill_with_corpus(args.names)
         else:

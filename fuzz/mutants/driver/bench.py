@@ -133,6 +133,13 @@ class Bench:
             raise SetupError(f"{mutant.name}: {finding} does not shrink:\n{result.stderr}")
         return int(found[1])
 
+    def keep(self, mutant: Mutant, target: str, script: Path) -> None:
+        """Adds a script to the corpus, under a name that ci/merge never drops."""
+        kept = ROOT / "corpus" / target / f"kills-{mutant.name}"
+        tool = PROGRAMS / f"{self.name}_tool"
+        subprocess.run([tool, "convert", "--to", "bytes", "-o", kept, script], check=True)
+        self.require_pass(target, [kept])
+
     def require_pass(self, target: str, inputs: Sequence[Path], *switches: str) -> str:
         """A failure says nothing of a mutant if the true code fails too."""
         run = self.run(None, target, inputs, switches=switches)

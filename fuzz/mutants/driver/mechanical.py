@@ -73,12 +73,11 @@ def targets_for(mutant: Mutant) -> list[str]:
 
 
 def add_killer(bench: Bench, mutant: Mutant, targets: list[str], seconds: int) -> bool:
-    """Fuzzes for an input that kills the mutant, and keeps it where ci/merge will not drop it."""
+    """Fuzzes for an input that kills the mutant, and adds it to the corpus."""
     for target in targets:
         finding = PROGRAMS / f"killer-{mutant.name}"
         if bench.fuzz(mutant, target, 1, seconds, finding, plain=False).cause is not None:
-            bench.require_pass(target, [finding])
-            (ROOT / "corpus" / target / f"kills-{mutant.name}").write_bytes(finding.read_bytes())
+            bench.keep(mutant, target, finding)
             return True
     return False
 
@@ -103,7 +102,7 @@ def prepare(names: list[str], count: int, seed: int) -> tuple[Bench, list[Mutati
     drop_ill_formed(numbers)
     say(f"Took {len(sample)} of {len(everything)} mutants; {len(numbers)} of them compile")
     bench = Bench("mechanical", numbers)
-    bench.build("fuzzer")
+    bench.build("fuzzer", "tool")
     return bench, [each for each in sample if each.mutant in numbers]
 
 

@@ -110,7 +110,7 @@ def hunt(bench: Bench, bug: Bug, seeds: int, limit: int, plain: bool) -> Hunt:
     return Hunt(seconds, cause, operations)
 
 
-def fuzz_from_nothing(names: list[str], seeds: int, limit: int, plain: bool) -> bool:
+def fuzz_from_nothing(names: list[str], seeds: int, limit: int, plain: bool, keep: bool) -> bool:
     bench, bugs = prepare(names, "fuzzer", "tool")
     FINDINGS.mkdir(exist_ok=True)
 
@@ -125,6 +125,8 @@ def fuzz_from_nothing(names: list[str], seeds: int, limit: int, plain: bool) -> 
         left = "-" if found.operations is None else found.operations
         print(row(bug.mutant.name, bug.target, *times, found.cause or "NOT FOUND", left), flush=True)
         hunts.append(found)
+        if keep and found.operations is not None:
+            bench.keep(bug.mutant, bug.target, FINDINGS / f"{bug.mutant.name}.txt")
     runs = [seconds for found in hunts for seconds in found.seconds]
     print(
         f"\n{sum(seconds < math.inf for seconds in runs)} of {len(runs)} runs found their bug. "
