@@ -210,8 +210,9 @@ class HeapMap {
     }
     for (const block of linked.slice(0, MAX_LINKS)) {
       pen.strokeStyle = pen.fillStyle = colour(`${block.state}-ink`);
+      const link = layout.partsOf(block).find(({ role }) => role === "link") ?? block;
       const middle = LINK_BYTES / 2;
-      drawArrow(pen, this.pointOf(block.payload + middle), this.pointOf(block.next + middle));
+      drawArrow(pen, this.pointOf(link.start + middle), this.pointOf(block.next + middle));
     }
   }
 
