@@ -1,5 +1,6 @@
 if(UNIX)
-    add_library(picket_core OBJECT core/fault_text.c core/port_hosted.c core/text.c core/wipe.c)
+    add_library(picket_core OBJECT
+        core/fault_text.c core/port_hosted.c core/text.c core/wipe_hosted.c)
     target_include_directories(picket_core PUBLIC include ${CMAKE_CURRENT_SOURCE_DIR})
     add_library(picket_heap STATIC $<TARGET_OBJECTS:picket_core>
         heap/alloc.c heap/classic_fixed.c heap/classic_growing.c heap/control.c heap/fault.c

@@ -4,7 +4,7 @@
 #include "core/fault_text.c"
 #include "core/port_bare.c"
 #include "core/text.c"
-#include "core/wipe.c"
+#include "core/wipe_bare.c"
 #include "heap/alloc.c"
 #include "heap/control.c"
 #include "heap/fault.c"

@@ -18,7 +18,14 @@ HIDDEN bool picket_is_wiped(const void *memory, size_t length);
 HIDDEN void picket_copy(void *to, const void *from, size_t length);
 
 /* The index of the first byte that is not zero, or `length`. Bytewise: for a fault's details. */
-HIDDEN size_t picket_first_nonzero(const void *memory, size_t length);
+static inline size_t picket_first_nonzero(const void *memory, size_t length) {
+    const unsigned char *const bytes = memory;
+    size_t index = 0;
+    while (index < length && bytes[index] == 0) {
+        index++;
+    }
+    return index;
+}
 
 /* The short forms cover 16 to 64 bytes with four overlapping accesses, since a branch on the length
  * costs more than the spare accesses do. */

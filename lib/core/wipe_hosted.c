@@ -1,6 +1,6 @@
+/* With libc, and with the widest vectors that the processor has. */
 #include "core/wipe.h"
 
-#if __STDC_HOSTED__
 #include <string.h>
 
 enum {
@@ -105,53 +105,4 @@ bool picket_is_wiped(const void *memory, size_t length) {
     }
     return length < WIPE_SHORT_MIN ? picket_first_nonzero(memory, length) == length
                                    : is_wiped_inline(memory, length);
-}
-
-#else
-
-void picket_wipe(void *memory, size_t length) {
-    unsigned char *at = memory;
-    for (; length >= sizeof(unaligned_u32);
-         length -= sizeof(unaligned_u32), at += sizeof(unaligned_u32)) {
-        *(unaligned_u32 *)at = 0;
-        OPAQUE(at);
-    }
-    for (; length > 0; length--) {
-        *at++ = 0;
-        OPAQUE(at);
-    }
-}
-
-void picket_copy(void *to, const void *from, size_t length) {
-    unsigned char *const target = to;
-    const unsigned char *const source = from;
-    size_t at = 0;
-    for (; length - at >= sizeof(unaligned_u32); at += sizeof(unaligned_u32)) {
-        *(unaligned_u32 *)(target + at) = *(const unaligned_u32 *)(source + at);
-        OPAQUE(at);
-    }
-    for (; at < length; at++) {
-        target[at] = source[at];
-        OPAQUE(at);
-    }
-}
-
-bool picket_is_wiped(const void *memory, size_t length) {
-    const unsigned char *at = memory;
-    for (; length >= sizeof(unaligned_u32) && *(const unaligned_u32 *)at == 0;
-         length -= sizeof(unaligned_u32)) {
-        at += sizeof(unaligned_u32);
-    }
-    return picket_first_nonzero(at, length) == length;
-}
-
-#endif
-
-size_t picket_first_nonzero(const void *memory, size_t length) {
-    const unsigned char *const bytes = memory;
-    size_t index = 0;
-    while (index < length && bytes[index] == 0) {
-        index++;
-    }
-    return index;
 }
