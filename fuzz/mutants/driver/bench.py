@@ -23,7 +23,7 @@ FUZZER_OPTIONS = ("-timeout=10", "-detect_leaks=0")  # lib/ never calls malloc
 CAUSES = (
     (r"^picket: \w+: rule ([\w-]+) broken", r"\1"),
     (r"runtime error: ", "UBSan"),
-    (r"ERROR: \w+Sanitizer: (SEGV|FPE|BUS|ILL)|ERROR: libFuzzer: deadly signal", "crash"),
+    (r"Sanitizer:DEADLYSIGNAL|ERROR: libFuzzer: deadly signal", "crash"),
     (r"ERROR: (Address|Leak)Sanitizer", "ASan"),
     (r"ERROR: libFuzzer: timeout", "hang"),
     (r"ERROR: libFuzzer: (out-of-memory|fuzz target exited)", "out of memory"),
