@@ -56,8 +56,12 @@ static bool gives_right_size(script_run *run, const picket_fault *fault) {
         return fault->size == PICKET_SIZE_UNKNOWN;
     }
     const model_block *const block = model_at(&run->blocks, (uintptr_t)fault->block);
-    return fault->kind != PICKET_DOUBLE_FREE || fault->size == PICKET_SIZE_UNKNOWN ||
-           !run_is_intact(run) || block == NULL || fault->size == block->size;
+    if (fault->kind != PICKET_DOUBLE_FREE || !run_is_intact(run) || block == NULL) {
+        return true;
+    }
+    const bool is_held =
+        block == run->just_freed && run_setting(run, SCRIPT_SET_NO_QUARANTINE) == 0;
+    return !is_held || fault->size == block->size;
 }
 
 static const char *flaw_in_fields(script_run *run, const picket_fault *fault, bool by_walker) {

@@ -7,6 +7,8 @@
 /* Past this many blocks, a search of the gaps waits for a step that is walked anyway. */
 enum { CHEAP_SEARCH = 1024 };
 
+enum { EDGE_BYTES = 32 };
+
 static uintptr_t end_of_blocks(const script_run *run) {
     const uintptr_t start = ((uintptr_t)run->region.base + HEAP_UNIT - 1) / HEAP_UNIT * HEAP_UNIT;
     const size_t size = run->region.size - (start - (uintptr_t)run->region.base);
@@ -54,6 +56,30 @@ static void judge_refusal(script_run *run, const script_request *request, uint64
     }
 }
 
+/* The heap's own words lie at the ends of a free block, and would give its secret away. */
+static void judge_leftovers(script_run *run, const script_request *request) {
+    const uint8_t *const bytes = (const uint8_t *)request->result;
+    const model_block *const first = model_reaching(&run->blocks, request->result);
+    /* A block in the wrong place breaks another rule. */
+    if ((run->claims & PICKET_WIPES) == 0 || request->result % HEAP_UNIT != 0 ||
+        !region_holds(&run->region, request->result, request->size) ||
+        (first != NULL && first->live && first->address < request->result + request->size)) {
+        return;
+    }
+    for (size_t i = 0; i < request->size; i++) {
+        if (i == EDGE_BYTES && request->size > 2 * EDGE_BYTES) {
+            i = request->size - EDGE_BYTES;
+        }
+        const uint8_t byte = script_region_peek(&bytes[i]);
+        if (byte != 0 && byte != REGION_DIRT) {
+            run_fail(run, SCRIPT_RULE_WIPED, request->result, (ptrdiff_t)i,
+                     "a new block holds zeros, or what the region held before the heap",
+                     "byte %zu of %zu is 0x%llx", i, request->size, (script_llu)byte);
+            return;
+        }
+    }
+}
+
 void script_heap_judge_request(script_run *run, const script_request *request) {
     const heap_state *const state = run->state;
     if (request->invalid || request->size > PICKET_HEAP_MAX_REGION ||
@@ -83,6 +109,10 @@ void script_heap_judge_request(script_run *run, const script_request *request) {
         run_fail(run, SCRIPT_RULE_REUSE, request->result, 0,
                  "other memory is used before the block just freed",
                  "a request for %zu bytes got that block", request->size);
+    }
+    /* Only a fuzz target's region is known to have held nothing but dirt. */
+    if (resized == NULL && run->op.kind != SCRIPT_CALLOC && run->target->max_region > 0) {
+        judge_leftovers(run, request);
     }
 }
 

@@ -34,6 +34,12 @@ static size_t on_grow(void *end, size_t needed, void *context) {
         state->locked != (state->options.lock != NULL)) {
         breach(state, "growth is asked for at the region's end, under the lock", "it was not");
     }
+    const script_op *const op = &run->op;
+    const uint64_t padding = op->kind == SCRIPT_ALIGNED && op->extra > HEAP_UNIT ? op->extra : 0;
+    if (op->kind <= SCRIPT_REALLOC && op->kind != SCRIPT_CALLOC && run_is_intact(run) &&
+        needed > heap_span(op->size + padding)) {
+        breach(state, "growth is asked for no more than the request takes", "it was");
+    }
     if (run_source_fails(run)) {
         return 0;
     }

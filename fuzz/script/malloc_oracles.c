@@ -23,7 +23,10 @@ void script_malloc_judge_request(script_run *run, const script_request *request)
         run_expect_equal(run, SCRIPT_RULE_CONTRACT, "the result of realloc to 0 bytes", 0,
                          request->result);
     } else if (is_short_of_memory(run, request)) {
-        return;
+        if (request->result == 0 && request->size > 0 && !state->pages.kept_unwanted) {
+            run_expect_equal(run, SCRIPT_RULE_REFUSAL, "idle bytes after a refusal", 0,
+                             script_malloc_statistics(run).idle_bytes);
+        }
     } else if (request->result == 0 && request->size <= PLAUSIBLE_REQUEST &&
                request->alignment <= PLAUSIBLE_REQUEST) {
         run_fail(run, SCRIPT_RULE_REFUSAL, 0, 0, "a request is served while there are pages",

@@ -59,7 +59,7 @@ static void offer_about_slab(lottery *draw, slab *owned, size_t live_index) {
     OFFER(owned->dirty_bytes, 0, COUNTERS);
     OFFER(owned->dirty_bytes, owned->unit_count * UNIT_BYTES + 1, PAGE_MAP);
     OFFER(owned->carved_count, owned->slot_count + 1, PAGE_MAP);
-    OFFER(owned->unit_count, 0, PAGE_MAP);
+    OFFER(owned->unit_count, owned->unit_count - 1, PAGE_MAP);
     OFFER(owned->unit_count, SEGMENT_UNITS + 1, PAGE_MAP);
     OFFER(owned->segment, 0, PAGE_MAP);
     OFFER(owned->unchecked_stripes, owned->unchecked_stripes == 0, OWNER);
@@ -113,6 +113,9 @@ static void offer_about_block(lottery *draw, instance *heap, const unsigned char
     offer_about_view(draw, view);
     offer_about_slab(draw, owned, (size_t)(block - view->slots) / view->slot_size);
     offer_about_segment(draw, home, bit_run(view->first_unit, 1));
+    if (home->idle_units != 0) {
+        OFFER(heap->pool.idle.lengths, 0, PAGE_MAP);
+    }
     offer_about_owner(draw, owned->owner, view->class_id);
 }
 
