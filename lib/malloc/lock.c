@@ -1,8 +1,16 @@
 /* Locks, and freezing the heap by taking them all. */
 #include "malloc/internal.h"
 
-/* Locks are held for about a microsecond, which is less than it costs to sleep. */
-enum { SPINS = 100 };
+/* Locks are held for microseconds, which is less than it costs to sleep. Each try waits longer. */
+enum { SPINS = 50 };
+
+static void relax(void) {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("isb");
+#endif
+}
 
 bool picket_is_frozen_here(instance *heap) {
     const uintptr_t holder = LOAD(heap->frozen_by);
@@ -17,6 +25,9 @@ void picket_lock(instance *heap, pthread_mutex_t *lock) {
     for (unsigned spin = 0; spin < SPINS; spin++) {
         if (picket_try_lock(heap, lock)) {
             return;
+        }
+        for (unsigned waited = 0; waited < spin; waited++) {
+            relax();
         }
     }
     pthread_mutex_lock(lock);
