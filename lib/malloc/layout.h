@@ -45,6 +45,7 @@ enum {
     SLAB_ALIGNMENT_MAX = 4096,
     SLOT_OVERHEAD = 2, /* one canary byte and the zero byte */
     CANARY_BYTES = 8,
+    STEP_BYTES = 512, /* of a wipe or its check */
     CLASS_COUNT = 88,
     HUGE_PAGE_BYTES = 2 * 1024 * 1024,
 };
@@ -238,6 +239,7 @@ struct thread_context {
     uint8_t lane_bytes;
 
     _Alignas(CACHE_LINE) queue queues[CLASS_COUNT][QUEUE_KINDS];
+    unsigned char sink[STEP_BYTES]; /* see paths/zeros.h */
 
     /* Written by the context's own thread alone. */
     uint64_t random;

@@ -52,11 +52,12 @@ LANE_TARGET NOINLINE static void *alloc_long(size_t size, thread_context *thread
     return LIKELY(block != NULL) ? block : picket_alloc_in_full(size, thread);
 }
 
-LANE_TARGET NOINLINE static picket_status wipe_and_publish(unsigned char *slot, queue *ring) {
+LANE_TARGET NOINLINE static picket_status wipe_and_publish(unsigned char *slot,
+                                                           thread_context *thread, queue *ring) {
     if (UNLIKELY(ring->slot_size > 2 * STEP_BYTES)) {
         return picket_wipe_and_publish(slot, ring);
     }
-    wipe_long_slot(slot, ring->slot_size, ring->stride);
+    wipe_long_slot(slot, ring->slot_size, ring->stride, thread->sink);
     RELEASE(ring->tail, LOAD(ring->tail) + 1);
     return PICKET_OK;
 }
@@ -76,7 +77,7 @@ PATH_INLINE picket_status release(void *block, thread_context *thread, queue *ri
     mark_queued(found->state, ring->mark);
     ring->entries[tail & ring->mask] = (queue_entry){block, found->state};
     if (UNLIKELY(found->slot_size > SHORT_SLOT_MAX)) {
-        return wipe_and_publish(block, ring);
+        return wipe_and_publish(block, thread, ring);
     }
     wipe_short_slot(block, found->slot_size, ring->stride);
     RELEASE(ring->tail, tail + 1);

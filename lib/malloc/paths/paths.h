@@ -42,7 +42,7 @@ enum { LANE_BYTES_MAX = 16 };
 
 #define COMMON_PATH(thread, call, ...) WITH_LANES((thread)->lane_bytes, call, __VA_ARGS__, thread)
 
-enum { SHORT_SLOT_MAX = 96, STEP_BYTES = 512 };
+enum { SHORT_SLOT_MAX = 96 };
 
 /* How far apart the accesses to a slot lie, so that those from its two ends meet and stay inside.
  */

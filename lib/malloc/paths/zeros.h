@@ -47,15 +47,16 @@ PATH_INLINE void wipe_short_slot(unsigned char *slot, size_t length, ptrdiff_t s
     SHORT_LANE_AT(last) = SHORT_LANE_AT(last + back) = SHORT_LANE_AT(last + 2 * back) = zero;
 }
 
-/* For up to two steps. */
-PATH_INLINE void wipe_long_slot(unsigned char *slot, size_t length, ptrdiff_t stride) {
-    unsigned char *const end = slot + length;
-    if (length <= STEP_BYTES) {
-        wipe_chunks(slot, stride, 4);
-        wipe_chunks(end - CHUNK_BYTES, backwards(stride), 4);
-    } else {
-        wipe_chunks(slot, CHUNK_BYTES, 8);
-        wipe_chunks(end - STEP_BYTES, CHUNK_BYTES, 8);
+/* For up to two steps. With the widest lanes, a needless second step costs less than a branch, so
+ * it goes to the `sink`. */
+PATH_INLINE void wipe_long_slot(unsigned char *slot, size_t length, ptrdiff_t stride,
+                                unsigned char *sink) {
+    wipe_chunks(slot, stride, 4);
+    wipe_chunks(slot + smaller(length, STEP_BYTES) - CHUNK_BYTES, backwards(stride), 4);
+    if (LANE_BYTES == CHUNK_BYTES || length > STEP_BYTES) {
+        const uintptr_t rest = opaque((uintptr_t)slot + length - STEP_BYTES);
+        const uintptr_t spare = opaque((uintptr_t)sink);
+        wipe_chunks((unsigned char *)opaque(length > STEP_BYTES ? rest : spare), CHUNK_BYTES, 8);
     }
 }
 
