@@ -3,9 +3,10 @@ find_package(Threads REQUIRED)
 add_library(heap_fixture STATIC fixture.c)
 target_link_libraries(heap_fixture PUBLIC picket::heap picket_test_support)
 
-foreach(suite calls classic guarantees pitfalls rules)
+foreach(suite calls classic guarantees last_resorts pitfalls rules)
     picket_add_test(heap_${suite} SOURCES ${suite}.c LIBRARIES heap_fixture)
 endforeach()
+target_include_directories(test_heap_last_resorts PRIVATE ${PROJECT_SOURCE_DIR}/lib)
 target_include_directories(test_heap_rules PRIVATE ${PROJECT_SOURCE_DIR}/lib)
 picket_add_test(heap_threads SOURCES threads.c LIBRARIES heap_fixture Threads::Threads LABELS threads)
 

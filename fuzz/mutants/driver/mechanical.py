@@ -15,8 +15,8 @@ from weave import ROOT, Mutant, SetupError, library_files, lines_of, read_source
 
 SURVIVORS = ROOT / "fuzz/mutants/survivors.ini"
 FLOOR_PERCENT = 95
-# No input can run these: a fuzz target has its own instance, page source, secret and handler.
-OUT_OF_REACH = re.compile(r"lib/(malloc/(libc/|report/|system_pages)|core/port_|include/)")
+# No input can run these: a fuzz target has libc, and its own instance, pages, secret and handler.
+OUT_OF_REACH = re.compile(r"lib/(malloc/(libc/|report/|system_pages)|core/port_|.*_bare\.c)")
 HARMLESS = ("equivalent", "tuning")
 LABELS = (*HARMLESS, "missed")
 KILLS = ("killed by the corpus", "killed by a new input", "killed by a test")

@@ -118,7 +118,7 @@ def edits(tokens: Tokens, body: range) -> Iterator[tuple[int, int, int | None, s
     for index in body:
         word = tokens.words[index]
         if word in HINTS:
-            skipped_until = tokens.partner[index + 1]
+            skipped_until = tokens.partner[tokens.words.index("(", index)]
         elif word == "static":
             skipped_until = tokens.edge(index, 1, {";"})
         if index <= skipped_until:

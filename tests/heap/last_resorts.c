@@ -1,0 +1,205 @@
+/* Damage that is met on a rare path: broken seals, which end the process, and a call's later steps.
+ */
+#include <signal.h>
+#include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "fixture.h"
+#include "heap/control.h"
+
+typedef enum entry {
+    ALLOC,
+    CALLOC,
+    ALIGNED,
+    EXTEND,
+    REALLOC,
+    FREE,
+    FREE_SIZED,
+    BLOCK_SIZE,
+    STATS,
+    ITERATE,
+    LARGEST,
+    CHECK,
+    DESTROY,
+    OUTGROW,
+} entry;
+
+static entry chosen;
+static void *live;
+static bool lock_breaks_seal;
+
+static bool visit_none(const picket_heap_block *block, void *context) {
+    (void)block, (void)context;
+    return false;
+}
+
+static void make_call(void) {
+    size_t largest = 0;
+    switch (chosen) {
+    case ALLOC:
+    case OUTGROW:
+        picket_heap_alloc(it.heap, chosen == OUTGROW ? it.size : 8);
+        break;
+    case CALLOC:
+        picket_heap_calloc(it.heap, 1, 8);
+        break;
+    case ALIGNED:
+        picket_heap_alloc_aligned(it.heap, 64, 8);
+        break;
+    case EXTEND:
+        picket_heap_extend(it.heap, 0);
+        break;
+    case REALLOC:
+        picket_heap_realloc(it.heap, live, 80);
+        break;
+    case FREE:
+        picket_heap_free(it.heap, live);
+        break;
+    case FREE_SIZED:
+        picket_heap_free_sized(it.heap, live, 8);
+        break;
+    case BLOCK_SIZE:
+        picket_heap_block_size(it.heap, live);
+        break;
+    case STATS:
+        picket_heap_get_stats(it.heap);
+        break;
+    case ITERATE:
+        picket_heap_iterate(it.heap, visit_none, NULL);
+        break;
+    case LARGEST:
+        picket_heap_largest_request(it.heap, &largest);
+        break;
+    case CHECK:
+        picket_heap_check(it.heap, NULL);
+        break;
+    case DESTROY:
+        picket_heap_destroy(it.heap);
+        break;
+    }
+}
+
+static picket_call call_of(entry which) {
+    return which <= EXTEND || which == OUTGROW       ? PICKET_CALL_ALLOC
+           : which == REALLOC                        ? PICKET_CALL_REALLOC
+           : which <= FREE_SIZED || which == DESTROY ? PICKET_CALL_FREE
+           : which <= STATS                          ? PICKET_CALL_SIZE
+           : which <= LARGEST                        ? PICKET_CALL_ITERATE
+                                                     : PICKET_CALL_CHECK;
+}
+
+static void expect_abort_in(entry which) {
+    char output[1024];
+    char wanted[128];
+    chosen = which;
+    const int status = run_in_child(make_call, output, sizeof output);
+    assert_true(WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT);
+    snprintf(wanted, sizeof wanted,
+             "corrupt heap found by %s at %p, offset 0: ", picket_call_name(call_of(which)),
+             (void *)it.heap);
+    if (strstr(output, wanted) == NULL || strstr(output, "'control'") == NULL) {
+        fail_msg("wanted \"%s\" and the rule 'control' in: %s", wanted, output);
+    }
+}
+
+/* A hook of a heap whose seal is broken might be anything, so none may run. */
+static void hook(void *context) {
+    (void)context;
+    if (!picket_heap_setup_holds(it.heap)) {
+        _exit(0);
+    }
+    it.heap->seal ^= lock_breaks_seal;
+}
+
+static size_t grow_unwanted(void *end, size_t needed, void *context) {
+    (void)end, (void)needed, (void)context;
+    _exit(0);
+}
+
+TEST(a_broken_seal_ends_each_call_before_it_locks) {
+    open_heap_with(4096, (picket_heap_options){.lock = hook, .unlock = hook});
+    live = filled_block(8);
+    it.heap->seal ^= 1;
+    for (entry which = ALLOC; which <= LARGEST; which++) {
+        expect_abort_in(which);
+    }
+}
+
+TEST(a_seal_that_breaks_during_a_call_ends_it_before_it_unlocks) {
+    open_heap_with(4096, (picket_heap_options){.lock = hook, .unlock = hook});
+    live = filled_block(8);
+    lock_breaks_seal = true;
+    for (entry which = ALLOC; which <= CHECK; which++) {
+        expect_abort_in(which);
+    }
+    lock_breaks_seal = false;
+}
+
+TEST(a_damaged_end_is_never_moved_or_wiped_up_to) {
+    open_heap_with(4096, (picket_heap_options){.grow = grow_unwanted});
+    it.heap->extent_seal ^= 1;
+    expect_abort_in(EXTEND);
+    expect_abort_in(OUTGROW);
+    expect_abort_in(DESTROY);
+}
+
+/* | freed, with a damaged footer | the result, of 200 bytes | live | */
+static unsigned char *block_after_damaged_footer(diagnosis *expected) {
+    open_heap_with(4096, (picket_heap_options){.no_quarantine = true});
+    unsigned char *const left = filled_block(200);
+    unsigned char *const block = filled_block(200);
+    filled_block(8);
+    must_free(left);
+    left[199] ^= 0x40;
+    *expected =
+        (diagnosis){PICKET_WRITE_AFTER_FREE, PICKET_RULE_FOOTER, left, PICKET_SIZE_UNKNOWN, 199};
+    return block;
+}
+
+TEST(a_realloc_that_cannot_free_the_old_block_reports_and_undoes_its_copy) {
+    diagnosis expected;
+    unsigned char *const block = block_after_damaged_footer(&expected);
+    assert_null(picket_heap_realloc(it.heap, block, 1000));
+    expect_fault(PICKET_CALL_REALLOC, expected);
+    expect_filled(block, 200, 200);
+    assert_int_equal(picket_heap_get_stats(it.heap).live_blocks, 2);
+    expect_healthy();
+}
+
+TEST(a_realloc_that_would_slide_into_damage_reports_it) {
+    diagnosis expected;
+    unsigned char *const block = block_after_damaged_footer(&expected);
+    size_t rest = 0;
+    assert_true(picket_heap_largest_request(it.heap, &rest));
+    filled_block(rest);
+    assert_null(picket_heap_realloc(it.heap, block, 300));
+    expect_fault(PICKET_CALL_REALLOC, expected);
+    expect_filled(block, 200, 200);
+    expect_healthy();
+}
+
+TEST(a_free_that_evicts_a_damaged_block_reports_it) {
+    open_heap_with(65536, (picket_heap_options){.quarantine_blocks = 1});
+    unsigned char *const first = filled_block(40);
+    unsigned char *const second = filled_block(100);
+    must_free(first);
+    first[5] = 1;
+    assert_int_equal(picket_heap_free(it.heap, second), PICKET_WRITE_AFTER_FREE);
+    expect_fault(PICKET_CALL_FREE,
+                 (diagnosis){PICKET_WRITE_AFTER_FREE, PICKET_RULE_WIPED, first, 40, 5});
+    must_free(second);
+    expect_healthy();
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        HEAP_TEST(a_broken_seal_ends_each_call_before_it_locks),
+        HEAP_TEST(a_seal_that_breaks_during_a_call_ends_it_before_it_unlocks),
+        HEAP_TEST(a_damaged_end_is_never_moved_or_wiped_up_to),
+        HEAP_TEST(a_realloc_that_cannot_free_the_old_block_reports_and_undoes_its_copy),
+        HEAP_TEST(a_realloc_that_would_slide_into_damage_reports_it),
+        HEAP_TEST(a_free_that_evicts_a_damaged_block_reports_it),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
