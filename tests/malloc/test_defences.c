@@ -1,12 +1,15 @@
 /* Defences that can weaken without any call giving a wrong result. */
 #include "malloc/layout.h"
-#include "process.h"
 #include "support/testing.h"
 
-#include <string.h>
+#include <unistd.h>
 
 /* The later bytes of a canary are less well mixed. */
 enum { BLOCKS = 256, LARGE_BYTES = 200000, MIXED_BYTES = 4 };
+
+static instance_config defaults(void) {
+    return picket_instance_defaults((size_t)sysconf(_SC_PAGESIZE));
+}
 
 static thread_context *attach_to_new(instance_config config) {
     instance *heap = picket_instance_create(&config);
@@ -18,7 +21,7 @@ static void a_canarys_first_bytes_vary_from_block_to_block(void **state) {
     (void)state;
     static const size_t sizes[] = {16, LARGE_BYTES};
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
-        thread_context *thread = attach_to_new(picket_instance_defaults(page_size()));
+        thread_context *thread = attach_to_new(defaults());
         bool seen[MIXED_BYTES][256] = {{false}};
         size_t values[MIXED_BYTES] = {0};
         for (size_t count = 0; count < BLOCKS; count++) {
@@ -42,7 +45,7 @@ static void the_seed_keys_the_canaries_and_the_shuffle(void **state) {
     uint64_t keys[2];
     uint16_t places[2][BLOCKS];
     for (size_t i = 0; i < 2; i++) {
-        instance_config config = picket_instance_defaults(page_size());
+        instance_config config = defaults();
         config.seed = i + 1;
         thread_context *thread = attach_to_new(config);
         keys[i] = thread->canary_key;
@@ -60,16 +63,25 @@ static bool refuse_guard(void *context, void *start, size_t length) {
     return false;
 }
 
+static bool count_guard(void *guards, void *start, size_t length, bool accessible) {
+    *(size_t *)guards += !accessible;
+    return picket_system_pages.protect(NULL, start, length, accessible);
+}
+
 static void unmapping_a_block_returns_its_guards_to_the_budget(void **state) {
     (void)state;
-    instance_config config = picket_instance_defaults(page_size());
+    instance_config config = defaults();
     config.pages.guard = refuse_guard;
+    size_t guards = 0;
+    config.pages.protect = count_guard;
+    config.pages_context = &guards;
     config.kept_ranges = 0;
     config.mapping_budget = 16;
     thread_context *thread = attach_to_new(config);
     for (size_t count = 0; count < 2 * config.mapping_budget; count++) {
-        char *block = picket_instance_alloc(thread, LARGE_BYTES);
-        assert_true(is_protected(block - 1));
+        guards = 0;
+        void *block = picket_instance_alloc(thread, LARGE_BYTES);
+        assert_in_range(guards, 2, 4); /* the first block's record may need a mapping too */
         assert_int_equal(picket_instance_free(thread, block), PICKET_OK);
     }
     picket_instance_destroy(thread->heap);
