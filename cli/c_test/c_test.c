@@ -161,7 +161,7 @@ static void write_finding(FILE *out, const trial_notes *notes, const script_op *
     } else if (verdict->rule == SCRIPT_RULE_REUSE) {
         condition = "now.result != just_freed";
     } else if (verdict->rule == SCRIPT_RULE_LEAK && notes->header.target == SCRIPT_TARGET_CUSTOM) {
-        condition = "serves_half()";
+        condition = "serves_a_third()";
     } else if (verdict->rule == SCRIPT_RULE_MISSED && verdict->fault.kind != PICKET_OK) {
         condition = "before.by_walker.kind != PICKET_OK";
     } else if (verdict->rule == SCRIPT_RULE_MISSED &&
@@ -237,8 +237,8 @@ static void warn_of_limits(const script *list, const trial_result *result, size_
     }
     if (script_targets[list->header.target].is_malloc) {
         fprintf(stderr,
-                "%s: the test runs on the process's own malloc, so it keeps nothing that "
-                "depends on the script's settings or on which addresses are reused\n",
+                "%s: the test runs on the process's own malloc, so it may fail wrongly if the "
+                "script depends on its settings or on which addresses are reused\n",
                 program_name());
     }
     if (result->sanitizer[0]) {

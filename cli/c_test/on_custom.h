@@ -11,6 +11,6 @@ HELPER void finish(void) {
     release_all();
 }
 
-HELPER bool serves_half(void) {
-    return subject->alloc(self, region_size / 2) != NULL;
+HELPER bool serves_a_third(void) {
+    return subject->alloc(self, region_size / 3) != NULL;
 }

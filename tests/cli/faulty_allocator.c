@@ -1,5 +1,6 @@
-/* A bump allocator. If FAULT names a bug, that bug strikes a request of 100 bytes or more, once two
- * blocks have been freed. The bug `free` strikes at that second free. */
+/* A bump allocator that gives one request at most two fifths of what is left. If FAULT names a bug,
+ * that bug strikes a request of 100 bytes or more, once two blocks have been freed. The bug `free`
+ * strikes at that second free. */
 #include <picket/fuzz.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -35,7 +36,7 @@ static void *alloc(void *self, size_t size) {
     if (strikes("overlap", size)) {
         return last;
     }
-    if (left < 32 || size > left - 32) {
+    if (left < 32 || size > (left - 32) / 5 * 2 || strikes("leak", size)) {
         return NULL;
     }
     last = next;
@@ -52,4 +53,9 @@ static void release(void *self, void *block) {
     }
 }
 
-const picket_subject picket_fuzz_subject = {.create = create, .alloc = alloc, .free = release};
+#ifndef CLAIMS
+#define CLAIMS 0
+#endif
+
+const picket_subject picket_fuzz_subject = {
+    .create = create, .alloc = alloc, .free = release, .claims = CLAIMS};

@@ -61,6 +61,13 @@ class CTests(CommandTest):
             self.call("./test", env={"FAULT": bug}, status=status)
             self.call("./test")
 
+    def test_a_leak_asks_for_no_more_than_the_model_did(self):
+        self.call(BUILD / "tests/cli/merging_allocator", "convert", "-", "-o", "test.c",
+                  input="region 1m\nalloc 1 8\nalloc 2 8\nfree 1\nfree 2\n", env={"FAULT": "leak"})
+        self.compile("-D_DEFAULT_SOURCE", ROOT / "tests/cli/faulty_allocator.c", HEAP)
+        self.call("./test", env={"FAULT": "leak"}, status=1)
+        self.call("./test")
+
     def test_what_c_cannot_hold_is_refused(self):
         result = self.picket("convert", "-", "-o", "test.c", input="interface mem\n", status=2)
         self.assertIn("sets another interface", result.stderr)
