@@ -5,6 +5,7 @@
 
 #include "c_test/c_test.h"
 #include "command.h"
+#include "input.h"
 #include "output.h"
 #include "script/codec.h"
 #include "terminal.h"
@@ -40,6 +41,9 @@ FILE *export_open(export_choices *choices) {
     const bool to_standard = !choices->path || strcmp(choices->path, "-") == 0;
     if (choices->form == EXPORT_BYTES && to_standard && isatty(STDOUT_FILENO)) {
         fail_usage("bytes would garble the terminal: give -o FILE");
+    }
+    if (choices->form == EXPORT_C) {
+        input_protect_from(choices->path);
     }
     return output_open(choices->path);
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "script/codec.h"
 #include "terminal.h"
@@ -11,6 +12,8 @@
 #define MAX_INPUT_BYTES (UINT64_C(4) << 30)
 
 const picket_subject *custom_subject;
+
+static struct stat file_read;
 
 static void choose_target(input_choices *choices, const char *name, bool engine_only) {
     script_target *target = &choices->header.target;
@@ -92,11 +95,19 @@ input_file input_read(const char *path) {
         file.data = resize_array(file.data, (size_t)capacity, 1);
         file.size += fread(file.data + file.size, 1, (size_t)capacity - file.size, in);
     }
-    if (!in || ferror(in)) {
+    if (!in || ferror(in) || fstat(fileno(in), &file_read) != 0) {
         fail("%s: %s", file.name, strerror(errno));
     }
     fclose(in);
     return file;
+}
+
+void input_protect_from(const char *output) {
+    struct stat other;
+    if (output && S_ISREG(file_read.st_mode) && stat(output, &other) == 0 &&
+        other.st_dev == file_read.st_dev && other.st_ino == file_read.st_ino) {
+        fail("%s is the input, and its script would be lost: give -o another name", output);
+    }
 }
 
 void append_op(script *list, const script_op *op) {

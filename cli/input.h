@@ -48,6 +48,9 @@ typedef struct input_file {
 /* Reads a file, or standard input for "-". */
 input_file input_read(const char *path);
 
+/* Exits if `output` is the file that was read. For output that cannot be read back as a script. */
+void input_protect_from(const char *output);
+
 /* Takes any format. A bad file ends the program with `file:line: cause`. Release the script with
  * script_hosted_memory. */
 script input_parse(const input_file *file, const input_choices *choices);

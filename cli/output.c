@@ -1,7 +1,9 @@
 #include "output.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -77,6 +79,20 @@ static FILE *open_spool(FILE *final) {
     return spool;
 }
 
+/* Opening such a path anew would drop what a log that is open for appending already holds. */
+static int descriptor_named(const char *path) {
+    static const char *const folders[] = {"/dev/fd/", "/proc/self/fd/"};
+    for (size_t i = 0; i < COUNT_OF(folders); i++) {
+        const size_t length = strlen(folders[i]);
+        if (strncmp(path, folders[i], length) == 0 && isdigit((unsigned char)path[length])) {
+            char *end;
+            const long number = strtol(path + length, &end, 10);
+            return *end || number > INT_MAX ? -1 : (int)number;
+        }
+    }
+    return strcmp(path, "/dev/stderr") == 0 ? STDERR_FILENO : -1;
+}
+
 FILE *output_open(const char *path) {
     struct stat earlier;
     FILE *out;
@@ -84,6 +100,10 @@ FILE *output_open(const char *path) {
     if (!path || strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0) {
         shown_name = "standard output";
         out = open_spool(stdout);
+    } else if (descriptor_named(path) >= 0) {
+        out = open_spool(fdopen(descriptor_named(path), "w"));
+    } else if (lstat(path, &earlier) == 0 && stat(path, &earlier) != 0) {
+        fail("%s: a link that leads nowhere: %s", path, strerror(errno));
     } else if (stat(path, &earlier) != 0) {
         out = errno == ENOENT && *path ? open_draft(path, NULL) : NULL;
     } else if (S_ISREG(earlier.st_mode)) {

@@ -102,6 +102,7 @@ static int view(int argc, char **argv) {
         fprintf(stderr, "%s: the page runs this %s script on the region heap\n", program_name(),
                 script_targets[target].name);
     }
+    input_protect_from(output);
     FILE *const out = output_open(output);
     put_page(out, file.name, &list,
              path != NULL && !input.raw && has_comments(&file) ? &file : NULL);

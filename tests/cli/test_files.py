@@ -92,6 +92,27 @@ class Writing(CommandTest):
         self.assertEqual(Path("trace").stat().st_mode & 0o777, 0o640)
         self.assertTrue(Path("link").is_symlink())
 
+    def test_what_cannot_be_read_back_does_not_replace_the_input(self):
+        script = "alloc 1 8\nfree 1\nfree 1\n"
+        Path("in").write_text(script)
+        commands = [["convert", "--to", "c"], ["shrink", "--to", "c"]]
+        if subprocess.run([PICKET, "view"], capture_output=True).returncode == 0:
+            commands.append(["view"])
+        for words in commands:
+            self.assertIn("./in is the input", self.picket(*words, "in", "-o", "./in", status=2).stderr)
+            self.assertEqual((os.listdir(), Path("in").read_text()), (["in"], script))
+
+    def test_a_descriptor_that_appends_keeps_its_log(self):
+        for path, number in ("/dev/stdout", 1), ("/dev/stderr", 2), ("/dev/fd/3", 3), ("/proc/self/fd/1", 1):
+            Path("log").write_text("earlier\n")
+            self.call("sh", "-c", f'"$0" convert - -o {path} {number}>>log', PICKET, input=SAMPLES["rep"])
+            self.assertEqual(Path("log").read_text(), "earlier\n" + SAMPLES["text"])
+
+    def test_a_link_that_leads_nowhere_stays(self):
+        Path("link").symlink_to("missing")
+        self.assertIn("link: a link that leads nowhere", self.picket("bench", "-o", "link", status=2).stderr)
+        self.assertEqual(os.readlink("link"), "missing")
+
     def test_a_write_that_fails_leaves_the_earlier_file(self):
         def limit_file_size():
             signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
