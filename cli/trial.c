@@ -16,7 +16,7 @@
 #include "input.h"
 #include "terminal.h"
 
-enum { POLL_MILLISECONDS = 10, FREES_PER_TIMEOUT = 1000000 };
+enum { POLL_MILLISECONDS = 10, FREES_PER_TIMEOUT = 1000000, BYTES_PER_TIMEOUT = 128 << 20 };
 
 /* What the child leaves for its parent, however it ends. */
 typedef struct shared_page {
@@ -148,9 +148,33 @@ static noreturn void be_child(const script *list, const trial_plan *plan) {
     _exit(written ? EXIT_CLEAN : EXIT_TROUBLE);
 }
 
+/* Filling, checking and wiping a huge block takes seconds. A fuzz target serves none. */
+static uint64_t largest_block(const script *list) {
+    uint64_t largest = 0;
+    for (size_t i = 0; i < list->count && !is_fuzz_target(&list->header); i++) {
+        const script_op *op = &list->ops[i];
+        const uint64_t size = op->kind == SCRIPT_LARGEST ? list->header.settings[SCRIPT_SET_REGION]
+                              : op->kind == SCRIPT_CALLOC ? op->size * op->extra
+                                                          : op->size;
+        largest = size > largest && size <= UINT64_C(4) << 30 ? size : largest;
+    }
+    return largest;
+}
+
+static bool has_hung(const script *list, size_t step, double timeouts) {
+    /* The step after the last frees every live block. */
+    const size_t frees = step > list->count ? list->count / FREES_PER_TIMEOUT : 0;
+    if (timeouts < (double)(1 + frees)) {
+        return false;
+    }
+    const uint64_t allowed = 1 + frees + largest_block(list) / BYTES_PER_TIMEOUT;
+    return timeouts >= (double)allowed;
+}
+
 /* The pipe closes when the child ends. Returns false if one step outlasts the timeout. Time is
  * counted in polls, so that a suspended job is no hang. */
-static bool await_end(int pipe_end, size_t steps, const trial_plan *plan) {
+static bool await_end(int pipe_end, const script *list, const trial_plan *plan) {
+    const size_t steps = list->count;
     struct pollfd watched = {.fd = pipe_end, .events = POLLIN};
     size_t last_step = 0;
     double stalled = 0;
@@ -158,9 +182,7 @@ static bool await_end(int pipe_end, size_t steps, const trial_plan *plan) {
         const size_t step = atomic_load(&shared->step);
         stalled = step == last_step ? stalled + (double)POLL_MILLISECONDS / 1e3 : 0;
         last_step = step;
-        /* The step after the last frees every live block. */
-        const size_t work = step > steps ? 1 + steps / FREES_PER_TIMEOUT : 1;
-        if (stalled >= plan->timeout * (double)work) {
+        if (has_hung(list, step, stalled / plan->timeout)) {
             return false;
         }
         if (!plan->quiet && step <= steps && progress_due()) {
@@ -194,7 +216,7 @@ trial_result trial_run(const script *list, const trial_plan *plan) {
         be_child(list, plan);
     }
     close(ends[1]);
-    const bool ended = await_end(ends[0], list->count, plan);
+    const bool ended = await_end(ends[0], list, plan);
     close(ends[0]);
     if (!ended) {
         kill(child, SIGKILL);

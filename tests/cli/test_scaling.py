@@ -29,6 +29,9 @@ class Scaling(CommandTest):
                 summary = self.timed(engine, "replay", "-e", engine, "calls").stdout
                 self.assertRegex(summary, rf"operations +{count}\b")
 
+    def test_a_huge_block_is_no_hang(self):
+        self.picket("replay", "--timeout", 1, "-", input="alloc 1 2g\nfree 1\n")
+
 
 if __name__ == "__main__":
     unittest.main()
