@@ -170,6 +170,9 @@ static int bench(int argc, char **argv) {
     }
     script list = {.header = make_header(&input)};
     FILE *out = output.path || output.form != EXPORT_BY_NAME ? export_open(&output) : NULL;
+    if (!out && list.header.settings[SCRIPT_SET_INTERFACE] != SCRIPT_INTERFACE_CREATE) {
+        fail_usage("bench cannot measure a heap through another interface; -o writes the script");
+    }
     generate(&list, values);
 
     trial_plan plan = {.timeout = DEFAULT_TIMEOUT_SECONDS, .body = run_by_tenths};

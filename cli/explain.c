@@ -1,14 +1,16 @@
 #include "explain.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include "input.h"
 #include "script/codec.h"
 #include "summary.h"
 #include "terminal.h"
 
-enum { HISTORY_LENGTH = 12, ROW_BYTES = 16 };
+enum { HISTORY_LENGTH = 12, LEFT_OUT_LISTED = 8, ROW_BYTES = 16 };
 
 static void print_step(const script *list, size_t step) {
     char text[SCRIPT_OP_MAX];
@@ -134,17 +136,75 @@ void finish_and_explain(script_run *run, const script *list, const script_run_op
     }
 }
 
-void fail_unless_tried(const trial_result *result) {
-    if (result->ending == TRIAL_NO_MEMORY) {
-        fail("out of memory for the script's region or its model");
+static bool is_foreign(const script *list, size_t index) {
+    return !(script_targets[list->header.target].kinds >> list->ops[index].kind & 1);
+}
+
+static script_run *list_left_out(const script *list, const script_run_options *options,
+                                 void *context) {
+    const size_t count = *(const size_t *)context;
+    size_t listed = 0;
+    script_run *run = script_run_start(&list->header, options);
+    print_heading("Left out, and so not judged:");
+    for (size_t i = 0; run && i < list->count && listed < count && listed < LEFT_OUT_LISTED; i++) {
+        options->before_step(i + 1, options->context);
+        if (!script_run_step(run, &list->ops[i])) {
+            break;
+        }
+        const char *cause = script_run_outcome(run)->skipped;
+        if (cause && !is_foreign(list, i)) {
+            printf("  step %-8zu ", i + 1);
+            print_step(list, i + 1);
+            printf("    %s\n", cause);
+            listed++;
+        }
     }
-    if (result->ending == TRIAL_NOT_RUN) {
-        fail("the allocator refuses the script's region or settings, so nothing ran");
+    if (listed < count) {
+        printf("  and %zu more\n", count - listed);
+    }
+    return run;
+}
+
+void explain_left_out(const script *list, const trial_result *result, trial_plan plan) {
+    if (result->left_out == 0 || is_fuzz_target(&list->header)) {
+        return;
+    }
+    size_t count = result->left_out;
+    for (size_t i = 0; i < list->count && count > 0; i++) {
+        count -= is_foreign(list, i);
+    }
+    if (count > 0) {
+        plan.body = list_left_out;
+        plan.context = &count;
+        trial_run(list, &plan);
     }
 }
 
+void fail_unless_tried(const script *list, const trial_result *result) {
+    struct rlimit space;
+    if (result->ending == TRIAL_NO_MEMORY) {
+        const bool capped = getrlimit(RLIMIT_AS, &space) == 0 && space.rlim_cur != RLIM_INFINITY;
+        fail("out of memory for the script's region or its model%s",
+             capped ? ": raise ulimit -v, since a script reserves gigabytes of address space" : "");
+    }
+    if (result->ending != TRIAL_NOT_RUN) {
+        return;
+    }
+    const uint64_t lists = list->header.settings[SCRIPT_SET_LISTS];
+    const uint64_t region = list->header.settings[SCRIPT_SET_REGION];
+    const bool is_heap = list->header.target == SCRIPT_TARGET_HEAP;
+    if (is_heap && lists > PICKET_HEAP_MAX_LISTS) {
+        fail("a heap has at most %d lists, not %" PRIu64, PICKET_HEAP_MAX_LISTS, lists);
+    }
+    if (is_heap && region > 0 && region < PICKET_HEAP_MIN_REGION) {
+        fail("a region of %" PRIu64 " bytes is too small for a heap: give %d or more", region,
+             PICKET_HEAP_MIN_REGION);
+    }
+    fail("the allocator refuses the script's region or settings, so nothing ran");
+}
+
 int explain_ending(const script *list, const trial_result *result) {
-    fail_unless_tried(result);
+    fail_unless_tried(list, result);
     if (result->ending == TRIAL_CRASH || result->ending == TRIAL_HANG) {
         char *what = trial_describe(result);
         print_headline(what, list, result->step);

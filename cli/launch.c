@@ -60,6 +60,7 @@ void launch_take_option(launch *program, int option, const char *value) {
         value = value ? value : "1";
         number_argument("--guard", value, 1, UINT32_MAX);
         add_setting(program, "guard=", value);
+        program->guarded = true;
     } else if (strchr(value, '=')) {
         add_setting(program, "", value);
     } else {
@@ -144,6 +145,9 @@ void launch_start(launch *program, char **argv) {
     if (!argv[0]) {
         fail_usage("no COMMAND to run");
     }
+    if (program->guarded && *argv[0] && !argv[0][strspn(argv[0], "0123456789")]) {
+        fail_usage("'%s' would be the COMMAND: write --guard=%s", argv[0], argv[0]);
+    }
     sigset_t usual;
     sigemptyset(&program->signals);
     for (size_t i = 0; i < COUNT_OF(watched); i++) {
@@ -204,6 +208,11 @@ bool launch_watch(launch *program, long microseconds) {
         if (WIFSIGNALED(status) && WTERMSIG(status) != SIGINT && WTERMSIG(status) != SIGPIPE) {
             fprintf(stderr, "%s: the program ended on signal %d (%s)\n", program_name(),
                     WTERMSIG(status), strsignal(WTERMSIG(status)));
+        }
+        const bool reported = lseek(program->reports, 0, SEEK_CUR) > 0;
+        if (WIFSIGNALED(status) && WTERMSIG(status) == SIGSEGV && !reported && !program->guarded) {
+            fprintf(stderr, "%s: misuse of a large block ends that way too; --guard reports it\n",
+                    program_name());
         }
     }
     return !ended;

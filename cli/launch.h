@@ -27,6 +27,7 @@
 typedef struct launch {
     char *settings;   /* to add to PICKET_OPTIONS */
     const char *ring; /* if set, the recorder is preloaded too, and given this path */
+    bool guarded;     /* by --guard */
     pid_t child;
     sigset_t signals; /* that are waited for */
     int reports;      /* the file that the program's reports go to */

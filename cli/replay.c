@@ -24,6 +24,7 @@ static int replay(int argc, char **argv) {
     script list = input_load(file_argument(argc, argv, true), &input);
     const trial_result result = trial_run(&list, &plan);
     const int status = explain_ending(&list, &result);
+    explain_left_out(&list, &result, plan);
     script_release(&list, &script_hosted_memory);
     return status;
 }

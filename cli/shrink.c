@@ -119,9 +119,10 @@ static int shrink(int argc, char **argv) {
 
     const double started = seconds_now();
     state.original = trial_run(&list, &state.plan);
-    fail_unless_tried(&state.original);
+    fail_unless_tried(&list, &state.original);
     if (state.original.ending == TRIAL_PASSED) {
-        fprintf(stderr, "%s: %s passes, so there is nothing to shrink\n", program_name(), path);
+        fprintf(stderr, "%s: %s passes, so there is nothing to shrink\n", program_name(),
+                strcmp(path, "-") == 0 ? "the script" : path);
         script_release(&list, &script_hosted_memory);
         return EXIT_FAULT;
     }

@@ -100,7 +100,7 @@ static script_run *replay_and_finish(const script *list, const script_run_option
     return run;
 }
 
-static bool is_fuzz_target(const script_header *header) {
+bool is_fuzz_target(const script_header *header) {
     return script_targets[header->target].max_region > 0;
 }
 
@@ -109,8 +109,10 @@ static trial_result conclude(const script_run *run, const script_run_options *op
         return (trial_result){.ending = TRIAL_NO_MEMORY};
     }
     if (!trial_stopped(run, options)) {
-        const bool ran = script_run_totals(run).created || is_fuzz_target(script_run_header(run));
-        return (trial_result){.ending = ran ? TRIAL_PASSED : TRIAL_NOT_RUN};
+        const script_totals totals = script_run_totals(run);
+        const bool ran = totals.created || is_fuzz_target(script_run_header(run));
+        return (trial_result){.ending = ran ? TRIAL_PASSED : TRIAL_NOT_RUN,
+                              .left_out = totals.steps - totals.checked};
     }
     const script_verdict *verdict = script_run_verdict(run);
     const bool misuse = verdict->rule == SCRIPT_RULE_NONE;
@@ -153,7 +155,7 @@ static uint64_t largest_block(const script *list) {
     uint64_t largest = 0;
     for (size_t i = 0; i < list->count && !is_fuzz_target(&list->header); i++) {
         const script_op *op = &list->ops[i];
-        const uint64_t size = op->kind == SCRIPT_LARGEST ? list->header.settings[SCRIPT_SET_REGION]
+        const uint64_t size = op->kind == SCRIPT_LARGEST  ? list->header.settings[SCRIPT_SET_REGION]
                               : op->kind == SCRIPT_CALLOC ? op->size * op->extra
                                                           : op->size;
         largest = size > largest && size <= UINT64_C(4) << 30 ? size : largest;

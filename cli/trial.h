@@ -29,6 +29,7 @@ typedef enum trial_ending {
 typedef struct trial_result {
     trial_ending ending;
     size_t step;
+    size_t left_out; /* of a run that passed: the operations that were not carried out */
     script_rule rule;
     picket_status fault_kind;
     picket_rule fault_rule;
@@ -60,6 +61,8 @@ bool trial_stopped(const script_run *run, const script_run_options *options);
 /* For a body: finishes the run as the step after the last, unless it has stopped. Returns whether
  * all went well. */
 bool trial_finish(script_run *run, const script *list, const script_run_options *options);
+
+bool is_fuzz_target(const script_header *header);
 
 bool trial_same_fault(const trial_result *first, const trial_result *second);
 

@@ -276,7 +276,7 @@ void write_c_test(FILE *out, const script *list, const trial_plan *plan) {
     noting.body = run_and_take_notes;
     noting.context = notes;
     const trial_result result = trial_run(list, &noting);
-    fail_unless_tried(&result);
+    fail_unless_tried(list, &result);
     const bool came_back = result.ending != TRIAL_CRASH && result.ending != TRIAL_HANG;
     const size_t last = came_back ? notes->steps - 1 : result.step;
 

@@ -48,6 +48,7 @@ class Bench(CommandTest):
             "--pctget 101": "pctget takes a whole number from 0 to 100, not '101'",
             "10 50 10 200 200": "must be above small_limit",
             "1 2 3 4 5 6 7": "'7' is a seventh",
+            "--set interface=getmem": "cannot measure a heap through another interface",
         }
         for words, cause in cases.items():
             self.assertIn(cause, self.picket("bench", *words.split(), status=2).stderr)

@@ -47,6 +47,18 @@ class Run(CommandTest):
         result = self.picket("run", "--guard", SAMPLE, "read-freed", status=128 + signal.SIGSEGV)
         self.assertRegex(result.stderr, frames("read_freed", "main"))
 
+    def test_a_bare_segmentation_fault_names_the_option_that_explains_it(self):
+        crash, status = ("sh", "-c", "kill -SEGV $$"), 128 + signal.SIGSEGV
+        self.assertIn("--guard", self.picket("run", *crash, status=status).stderr)
+        self.assertNotIn("--guard", self.picket("run", "--guard", *crash, status=status).stderr)
+
+    def test_a_count_apart_from_its_option_is_named(self):
+        self.assertIn("--guard=5", self.picket("run", "--guard", "5", "true", status=125).stderr)
+
+    def test_a_cap_on_address_space_is_named(self):
+        result = self.call("sh", "-c", 'ulimit -v 500000; "$0" bench', PICKET, status=2)
+        self.assertIn("raise ulimit -v", result.stderr)
+
     def test_a_childs_report_gets_past_a_closed_stderr(self):
         result = self.picket("run", "sh", "-c", 'cd /; "$0" double-free 2>&-; true', SAMPLE)
         self.assertRegex(result.stderr, frames("drop_again"))

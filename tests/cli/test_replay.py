@@ -63,10 +63,25 @@ class Replay(CommandTest):
         self.assertIn("1 refused", self.replay("region 65536\nalloc 1 9000\n", "--set", "region=4096"))
 
     def test_a_script_that_cannot_run_does_not_pass(self):
-        result = self.picket("replay", "-", input="region 8\nalloc 1 1\n", status=2)
-        self.assertIn("refuses the script's region", result.stderr)
-        result = self.picket("replay", "-", input="target custom\nalloc 1 1\n", status=2)
-        self.assertIn("for another allocator", result.stderr)
+        cases = {
+            "region 8": "a region of 8 bytes is too small",
+            "lists 401": "at most 400 lists, not 401",
+            "region 300\nlists 400": "refuses the script's region or settings",
+            "target custom": "for another allocator",
+        }
+        for header, cause in cases.items():
+            result = self.picket("replay", "-", input=header + "\nalloc 1 1\n", status=2)
+            self.assertIn(cause, result.stderr)
+
+    def test_what_was_left_out_is_listed_with_its_cause(self):
+        script = "alloc 1 1m\nlargest 2\nfree 1\nwrite 1\n"
+        self.assertRegex(
+            self.replay(script, "-e", "malloc"),
+            r"(?s)4, 2 left out\n.*not judged:\n +step 4 +write 1 0x41\n +the byte is outside[^\n]*\n$",
+        )
+        self.assertRegex(self.replay("overflow 2\n" * 10), r"step 8 .*\n.*\n +and 2 more\n$")
+        self.assertNotIn("not judged", self.replay("alloc 1 8\nexit\n"))
+        self.assertNotIn("not judged", self.replay("overflow 2\n", "--target", "heap_misuse"))
 
     def test_bugs_in_the_allocator(self):
         cases = {
