@@ -122,13 +122,25 @@ static void explain_broken_rule(const script *list, script_run *run) {
     print_bytes(run, verdict->address, verdict->offset);
 }
 
+static void explain_limits(const script *list, const script_totals *totals, bool unjudged) {
+    if (totals->created && totals->steps < list->count) {
+        printf("\nThe run ends at step %zu of %zu: this allocator is not followed past a fault.\n",
+               totals->steps, list->count);
+    } else if (unjudged) {
+        puts("\nThe script does damage that the heap does not promise to catch. From there on, only"
+             "\nmemory safety was required.");
+    }
+}
+
 void finish_and_explain(script_run *run, const script *list, const script_run_options *options) {
     const run_summary summary = trial_stopped(run, options) ? (run_summary){0} : summary_take(run);
+    const bool unjudged = script_run_outcome(run)->unjudged;
     const bool passed = trial_finish(run, list, options);
     const script_rule rule = script_run_verdict(run)->rule;
     progress_clear();
     if (passed) {
         summary_print(&summary);
+        explain_limits(list, &summary.totals, unjudged);
     } else if (rule == SCRIPT_RULE_NONE) {
         explain_misuse(list, run);
     } else if (rule != SCRIPT_RULE_NO_MEMORY) {

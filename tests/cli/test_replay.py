@@ -83,6 +83,12 @@ class Replay(CommandTest):
         self.assertNotIn("not judged", self.replay("alloc 1 8\nexit\n"))
         self.assertNotIn("not judged", self.replay("overflow 2\n", "--target", "heap_misuse"))
 
+    def test_a_pass_says_where_judging_ended(self):
+        script = "alloc 1 8\nfree 1\nfree 1\nalloc 2 8\n"
+        self.assertIn("ends at step 3 of 4", self.replay("interface mem\n" + script, "-k"))
+        self.assertNotIn("\n\n", self.replay(script, "-k"))
+        self.assertIn("does not promise to catch", self.replay("alloc 1 8\nwrite 1+200\nalloc 2 8\n"))
+
     def test_bugs_in_the_allocator(self):
         cases = {
             "overlap": r"rule 'overlap' broken at step 6 of 7: alloc 4 100\n +expected: live blocks "
