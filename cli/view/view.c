@@ -55,7 +55,7 @@ static bool has_comments(const input_file *file) {
         script_reader_open(&reader, file->data, file->size, &script_hosted_memory) &&
         reader.format == SCRIPT_FORMAT_TEXT;
     script_reader_close(&reader);
-    return is_text && memchr(file->data, '#', file->size) != NULL;
+    return is_text && (memchr(file->data, '#', file->size) || memchr(file->data, '/', file->size));
 }
 
 static void put_page(FILE *out, const char *name, const script *list, const input_file *commented) {

@@ -275,6 +275,10 @@ class Files(PageTest):
         self.assertEqual(browser.texts("img"), [])
         self.assertEqual(browser.driver.title, f"{path} · picket")
 
+    def test_a_comment_after_slashes_is_kept(self):
+        view(script_file("// title\nalloc 1 8 // why\n"))
+        self.assertEqual((browser.text("#preface"), browser.text(".comment")), ("title", "# why"))
+
     def test_a_saved_script_replays_and_opens_again(self):
         view()
         browser.type("lists 3", "alloc 1 8", "free 1", "free 1 # again")

@@ -23,7 +23,7 @@ class Script {
     if (cause) {
       throw new Error(`${name}:${reader.call.view_error_line()}: ${cause}`);
     }
-    if (isText && file.includes("#".charCodeAt(0))) {
+    if (isText && ["#", "/"].some((mark) => file.includes(mark.charCodeAt(0)))) {
       script.keepComments(new TextDecoder().decode(file), opLines);
     }
     return script;
@@ -144,7 +144,7 @@ class Script {
 
 /** @param {string} line */
 function commentOf(line) {
-  return /#+(.*)/s.exec(line)?.[1].trim() ?? "";
+  return /(?:#+|\/\/)(.*)/s.exec(line)?.[1].trim() ?? "";
 }
 
 /**

@@ -152,7 +152,7 @@ class Timeline {
     let report = this.engine.report();
     let when = "";
     if (!report.brokenRule && step === 0 && report.highWater === NOWHERE) {
-      const detail = "The region is too small for a heap with these settings.";
+      const detail = "The region is too small for a heap with these settings, or has too many lists.";
       return { step, title: "No heap", detail };
     }
     if (!report.brokenRule) {
