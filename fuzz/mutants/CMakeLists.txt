@@ -25,3 +25,6 @@ foreach(set IN ITEMS planted mechanical)
     add_executable(${set}_tool EXCLUDE_FROM_ALL tool.c)
     target_link_libraries(${set}_tool PRIVATE ${set}_lib picket_commands)
 endforeach()
+
+# Or the compiler would undo a dropped store, by taking the true value for the unset one.
+target_compile_options(mechanical_lib PRIVATE -ftrivial-auto-var-init=pattern)
