@@ -29,9 +29,9 @@ static entry chosen;
 static void *live;
 static bool lock_breaks_seal;
 
-static bool visit_none(const picket_heap_block *block, void *context) {
+static bool visit_all(const picket_heap_block *block, void *context) {
     (void)block, (void)context;
-    return false;
+    return true;
 }
 
 static void make_call(void) {
@@ -66,7 +66,7 @@ static void make_call(void) {
         picket_heap_get_stats(it.heap);
         break;
     case ITERATE:
-        picket_heap_iterate(it.heap, visit_none, NULL);
+        picket_heap_iterate(it.heap, visit_all, NULL);
         break;
     case LARGEST:
         picket_heap_largest_request(it.heap, &largest);
@@ -192,6 +192,35 @@ TEST(a_free_that_evicts_a_damaged_block_reports_it) {
     expect_healthy();
 }
 
+TEST(a_merge_beside_a_damaged_header_reports_it) {
+    open_heap(65536);
+    unsigned char *const held = filled_block(36);
+    unsigned char *const right = filled_block(36);
+    must_free(held);
+    right[-3] ^= 1;
+    assert_null(picket_heap_alloc(it.heap, it.size));
+    expect_fault(PICKET_CALL_ALLOC, (diagnosis){PICKET_UNDERFLOW, PICKET_RULE_TAG, right, 36, -3});
+}
+
+TEST(iteration_blames_an_overflow_into_a_header_on_the_block_before) {
+    open_heap(65536);
+    unsigned char *const left = filled_block(8);
+    left[8] ^= 1;
+    assert_int_equal(picket_heap_iterate(it.heap, visit_all, NULL), PICKET_OVERFLOW);
+    expect_fault(PICKET_CALL_ITERATE, (diagnosis){PICKET_OVERFLOW, PICKET_RULE_CANARY, left, 8, 8});
+}
+
+TEST(a_step_reaches_no_more_blocks_than_its_budget) {
+    open_heap(65536);
+    for (size_t i = 0; i < 10; i++) {
+        filled_block(4);
+    }
+    filled_block(4)[4] ^= 1;
+    picket_heap_cursor cursor = {0};
+    assert_int_equal(picket_heap_check_step(it.heap, &cursor, 10, NULL), PICKET_OK);
+    assert_int_equal(picket_heap_check_step(it.heap, &cursor, 1, NULL), PICKET_OVERFLOW);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         HEAP_TEST(a_broken_seal_ends_each_call_before_it_locks),
@@ -200,6 +229,9 @@ int main(void) {
         HEAP_TEST(a_realloc_that_cannot_free_the_old_block_reports_and_undoes_its_copy),
         HEAP_TEST(a_realloc_that_would_slide_into_damage_reports_it),
         HEAP_TEST(a_free_that_evicts_a_damaged_block_reports_it),
+        HEAP_TEST(a_merge_beside_a_damaged_header_reports_it),
+        HEAP_TEST(iteration_blames_an_overflow_into_a_header_on_the_block_before),
+        HEAP_TEST(a_step_reaches_no_more_blocks_than_its_budget),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

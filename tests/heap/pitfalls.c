@@ -188,6 +188,22 @@ TEST(callbacks_are_verified_before_they_are_called) {
     expect_abort(damage_the_handler, "broken rule 'control'");
 }
 
+TEST(realloc_grows_in_place_although_a_held_block_would_serve) {
+    open_heap(65536);
+    unsigned char *const first = filled_block(40);
+    must_free(filled_block(40));
+    must_free(first);
+    filled_block(8);
+    unsigned char *const last = filled_block(8);
+    assert_ptr_equal(picket_heap_realloc(it.heap, last, 40), last);
+}
+
+TEST(a_value_past_the_last_has_no_name) {
+    assert_string_equal(picket_status_name(PICKET_BAD_ARGUMENT + 1), "unknown");
+    assert_string_equal(picket_call_name(PICKET_CALL_TRIM + 1), "unknown");
+    assert_string_equal(picket_rule_name(PICKET_RULE_RANGE + 1), "unknown");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         HEAP_TEST(huge_requests_do_not_wrap),
@@ -200,6 +216,8 @@ int main(void) {
         HEAP_TEST(a_failed_realloc_leaves_the_block_and_no_copy),
         HEAP_TEST(the_default_prints_and_aborts),
         HEAP_TEST(callbacks_are_verified_before_they_are_called),
+        HEAP_TEST(realloc_grows_in_place_although_a_held_block_would_serve),
+        HEAP_TEST(a_value_past_the_last_has_no_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

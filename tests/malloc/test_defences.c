@@ -87,11 +87,34 @@ static void unmapping_a_block_returns_its_guards_to_the_budget(void **state) {
     picket_instance_destroy(thread->heap);
 }
 
+static void the_block_just_freed_is_the_last_resort(void **state) {
+    (void)state;
+    instance_config config = defaults();
+    config.slab_slots = 1;
+    config.memory_limit = UNIT_BYTES;
+    thread_context *thread = attach_to_new(config);
+    void *block = picket_instance_alloc(thread, 100);
+    assert_non_null(block);
+    assert_int_equal(picket_instance_free(thread, block), PICKET_OK);
+    assert_non_null(picket_instance_alloc(thread, 100));
+    picket_instance_destroy(thread->heap);
+}
+
+static void the_walker_needs_no_place_for_its_fault(void **state) {
+    (void)state;
+    thread_context *thread = attach_to_new(defaults());
+    ((unsigned char *)picket_instance_alloc(thread, 100))[100] ^= 1;
+    assert_int_equal(picket_instance_check(thread->heap, true, NULL), PICKET_OVERFLOW);
+    picket_instance_destroy(thread->heap);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_canarys_first_bytes_vary_from_block_to_block),
         cmocka_unit_test(the_seed_keys_the_canaries_and_the_shuffle),
         cmocka_unit_test(unmapping_a_block_returns_its_guards_to_the_budget),
+        cmocka_unit_test(the_block_just_freed_is_the_last_resort),
+        cmocka_unit_test(the_walker_needs_no_place_for_its_fault),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -24,8 +24,8 @@ def parse_arguments() -> argparse.Namespace:
     fuzz.add_argument("--limit", type=positive, default=60)
     fuzz.add_argument("--plain-bytes", action="store_true")
     fuzz.add_argument("--keep", action="store_true")
-    sample.add_argument("--count", type=positive, default=400)
-    sample.add_argument("--seed", type=positive, default=1)
+    sample.add_argument("--count", type=positive, default=500)
+    sample.add_argument("--seed", type=positive, default=3)
     sample.add_argument("--fuzz", type=positive, default=0)
     sample.add_argument("--tests", action="store_true")
     arguments = sys.argv[1:]

@@ -10,7 +10,9 @@ from weave import ROOT, Mutant, SetupError, write_copy
 
 SOURCE = ROOT / "build/mutants/source"
 BUILD = ROOT / "build/mutants/tests"
-TEST_SECONDS = 120
+SUITE_SECONDS = 120  # ten times what the suites take
+TIMED_OUT = 124
+LEFT_OUT = "real_programs|_traced|_without_|exports"  # long or repeated; the last sees the switch
 
 
 def run(*command: str, mutant: int = 0) -> subprocess.CompletedProcess[str]:
@@ -25,9 +27,9 @@ def run(*command: str, mutant: int = 0) -> subprocess.CompletedProcess[str]:
 
 def run_suites(engine: str, mutant: int) -> subprocess.CompletedProcess[str]:
     pattern = "^(heap|malloc)_" if engine == "core" else f"^{engine}_"
-    options = ["-R", pattern, "-E", "real_programs|_traced", "-LE", "slow", "--no-tests=error"]
-    options += ["--stop-on-failure", "--timeout", str(TEST_SECONDS), f"-j{CORES}"]
-    return run("ctest", "--test-dir", str(BUILD), *options, mutant=mutant)
+    options = ["-R", pattern, "-E", LEFT_OUT, "-LE", "slow", "--no-tests=error"]
+    options += ["--stop-on-failure", f"-j{CORES}", "--test-dir", str(BUILD)]
+    return run("timeout", str(SUITE_SECONDS), "ctest", *options, mutant=mutant)
 
 
 def require(result: subprocess.CompletedProcess[str]) -> None:
@@ -59,7 +61,9 @@ def killers(mutants: list[Mutant]) -> dict[Mutant, str]:
     found = {}
     for mutant, number in numbers.items():
         say(f"Testing {mutant.name}, {number} of {len(numbers)}")
-        output = run_suites(mutant.engine, number).stdout
-        if failed := re.search(r"tests FAILED:\s+\d+ - (\S+)", output):
+        result = run_suites(mutant.engine, number)
+        if result.returncode == TIMED_OUT:
+            found[mutant] = "a hang"
+        elif failed := re.search(r"tests FAILED:\s+\d+ - (\S+)", result.stdout):
             found[mutant] = failed[1]
     return found
