@@ -4,8 +4,8 @@
 # survives_start SANITIZERS TRIES [LAUNCHER...]: the failure is random, so one start proves little.
 survives_start() {
     local probe=${scratch:?}/start-$1 tries=$2
-    [[ -x $probe ]] || echo 'int main(void) { return 0; }' |
-        clang -x c - -o "$probe" -fsanitize="$1" "${link_flags[@]}" ||
+    [[ -x $probe ]] ||
+        clang -x c - -o "$probe" -fsanitize="$1" "${link_flags[@]}" <<<'int main(void) {}' ||
         give_up "clang cannot link with -fsanitize=$1"
     while ((tries-- > 0)); do
         # With its own handler, a runtime that died at start reports the fact in an endless loop.
