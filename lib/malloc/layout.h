@@ -47,6 +47,7 @@ enum {
     CANARY_BYTES = 8,
     STEP_BYTES = 512, /* of a wipe or its check */
     CLASS_COUNT = 88,
+    BATCH_MAX = 128, /* slots in one refill */
     HUGE_PAGE_BYTES = 2 * 1024 * 1024,
 };
 
@@ -259,6 +260,8 @@ struct thread_context {
 
     _Alignas(CACHE_LINE) pthread_mutex_t lock;
     slab_set sets[CLASS_COUNT];
+
+    queue_entry taken[BATCH_MAX]; /* for a refill; a thread's whole stack may be no larger */
 };
 
 /* Segments, listed by their longest run of idle or of dirty units. */

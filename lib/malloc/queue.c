@@ -6,7 +6,6 @@ enum {
     QUEUE_BYTES = 32 * 1024,
     FIRST_SLOTS = 16,
     OWN_SLOTS_MAX = 1024,
-    BATCH_MAX = 128,
     FOREIGN_SLOTS_MAX = 256,
     LAG_MAX = 4,
     SHUFFLED_RUN = 8,
@@ -263,7 +262,7 @@ void picket_queue_refill(thread_context *thread, size_class class_id, bool urgen
     set->batch = (uint32_t)smaller(batch, ring->limit / 2);
     set->refilled = true;
 
-    queue_entry taken[BATCH_MAX];
+    queue_entry *const taken = thread->taken;
     picket_lock(thread->heap, &thread->lock);
     const size_t count =
         picket_slabs_take(thread, class_id, taken, needed, larger(set->batch, needed), urgent);
