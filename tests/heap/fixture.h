@@ -27,6 +27,10 @@ int close_heap(void **state);
 unsigned char *filled_block(size_t size);
 void expect_filled(const unsigned char *block, size_t length, size_t requested);
 
+static inline picket_heap_stats stats(void) {
+    return picket_heap_get_stats(it.heap);
+}
+
 void must_free(void *block);
 
 /* Releases every held block, by making a request that cannot be served. */
