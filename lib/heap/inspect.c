@@ -151,15 +151,26 @@ picket_status picket_inspect_canary(const picket_heap *heap, heap_offset block,
     return PICKET_OK;
 }
 
-static bool is_node(const picket_heap *heap, heap_offset node) {
+/* Whether a link that leads to `node` may fail through the fault of that node's link on `side`. */
+static bool may_be_culprit(const picket_heap *heap, heap_offset node, link_side side) {
     if (is_head(heap, node)) {
-        return node >= heap->heads && node % LINK_BYTES == 0;
+        if (node < heap->heads || node % LINK_BYTES != 0) {
+            return false;
+        }
+    } else if (!is_block_place(heap, block_of(node)) || !is_sound(heap, block_of(node))) {
+        return false;
+    } else {
+        /* A salvage may have retired it a moment ago. */
+        const block_state state = state_of(read_header(heap, block_of(node)));
+        if (state != STATE_FREE && state != STATE_RETIRED) {
+            return false;
+        }
     }
-    return is_block_place(heap, block_of(node)) && is_sound(heap, block_of(node));
+    return !link_holds(heap, node, side, read_link(heap, node, side));
 }
 
-/* The first damaged byte of one list link, or 0. When two links disagree, only the one that can be
- * repaired, or that leads nowhere, is to blame. */
+/* The first damaged byte of one list link, or 0. When two links disagree, a link is to blame if it
+ * can be repaired, or if the other end cannot be at fault. */
 static heap_offset list_link_damage(const picket_heap *heap, heap_offset node, link_side side) {
     const heap_offset to = read_link(heap, node, side);
     if (LIKELY(link_holds(heap, node, side, to))) {
@@ -168,7 +179,9 @@ static heap_offset list_link_damage(const picket_heap *heap, heap_offset node, l
     const heap_offset at = node + side;
     const uint64_t repair =
         find_repair(heap, at, load32(heap, at), sizeof(uint32_t), is_right_list_link);
-    return repair != 0 || !is_node(heap, to) ? at + first_changed_byte(repair) : 0;
+    return repair != 0 || !may_be_culprit(heap, to, side == NEXT ? PREV : NEXT)
+               ? at + first_changed_byte(repair)
+               : 0;
 }
 
 static heap_offset queue_link_damage(const picket_heap *heap, heap_offset block, heap_span span) {

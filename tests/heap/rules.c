@@ -171,6 +171,7 @@ TEST(right_list) {
 TEST(listed) {
     picket_heap *heap = open_scene();
     assert_true(unlist_block(heap, blocks[1], SPAN));
+    make_ring_of_one(heap, node_of(blocks[1]));
     heap->free += tally_of(SPAN);
     expect_in_control(PICKET_RULE_LISTED, it.region + heap->heads);
 
