@@ -48,6 +48,14 @@ def read_rate(pattern: str, output: str) -> float | None:
     return rate if 0 < rate < math.inf else None
 
 
+def balanced_order(count: int, turn: int) -> list[int]:
+    """A row of a Williams design. A run inherits the free memory of the one before it, so over
+    `count` turns, or twice that if it is odd, each follows each other equally often."""
+    zigzag = [(place + 1) // 2 if place % 2 else -place // 2 for place in range(count)]
+    order = [(step + turn) % count for step in zigzag]
+    return order[::-1] if count % 2 and turn % 2 else order
+
+
 @dataclass(frozen=True)
 class Runner:
     programs: Path
@@ -154,9 +162,8 @@ class Runner:
                 progress.step(f"round {number + 1} of {rounds}: {workload.name}")
                 repeats = min(MOST_REPEATS, math.ceil(LEAST_ROUND_SECONDS / reference.wall_seconds))
                 for repeat in range(repeats):
-                    # No allocator always goes first.
-                    first = (number + repeat) % len(everyone)
-                    for allocator in everyone[first:] + everyone[:first]:
+                    for index in balanced_order(len(everyone), number * repeats + repeat):
+                        allocator = everyone[index]
                         sample, output = self.run(workload, allocator)
                         if workload.deterministic and output != expected:
                             raise BenchError(

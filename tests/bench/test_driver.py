@@ -5,6 +5,8 @@ import subprocess
 import sys
 import tempfile
 import unittest
+from collections import Counter
+from itertools import pairwise, permutations
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -13,6 +15,7 @@ PROGRAMS, GREEDY, OWN_MALLOC, NOT_AN_ALLOCATOR = sys.argv[1:]
 sys.path.insert(0, str(DRIVER))
 
 import model
+import runner
 
 
 class Driver(unittest.TestCase):
@@ -72,6 +75,15 @@ class Driver(unittest.TestCase):
         self.refused("needs one group", "true", "--rate", "w=1")
         self.refused("No closing quotation", "echo 'a")
         self.refused("'v' is not one of", "true", "--only", "v")
+
+    def test_each_allocator_follows_each_other_equally_often(self):
+        for count in range(2, 9):
+            orders = [runner.balanced_order(count, turn) for turn in range(2 * count)]
+            for order in orders:
+                self.assertCountEqual(order, range(count))
+            pairs = Counter(pair for order in orders for pair in pairwise(order))
+            self.assertEqual(pairs, dict.fromkeys(permutations(range(count), 2), 2))
+            self.assertCountEqual([order[0] for order in orders], 2 * list(range(count)))
 
     def test_ratios_pair_the_rounds(self):
         def rounds(*seconds):
