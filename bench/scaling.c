@@ -57,11 +57,13 @@ static double live_blocks(size_t count) {
     return (cpu_nanoseconds() - start) / (2.0 * REPLACEMENTS);
 }
 
+/* The first reuse of a range faults in its pages. Every block is replaced beforehand, or the share
+ * of first reuses among the timed calls would grow with the count. */
 static double many_large_blocks(size_t count) {
     enum { LARGE_REPLACEMENTS = 10000 };
     pool blocks = pool_create(count, 2);
-    for (size_t i = 0; i < count; i++) {
-        replace(&blocks.blocks[i], random_size(&blocks.random, 256 * KIB, 1));
+    for (size_t i = 0; i < 3 * count; i++) {
+        replace(&blocks.blocks[i % count], random_size(&blocks.random, 256 * KIB, 1));
     }
     const double start = cpu_nanoseconds();
     for (size_t i = 0; i < LARGE_REPLACEMENTS; i++) {
