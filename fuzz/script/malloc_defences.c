@@ -15,8 +15,8 @@ static bool is_sure_of_guards(const malloc_state *state, size_t size) {
 void script_malloc_judge_guards(script_run *run, uintptr_t block, size_t size) {
     const malloc_state *const state = run->state;
     const size_t page = state->config.page_size;
-    /* A block may have as much again to grow into, and then reach to the end of a huge page. */
-    const size_t reach = 4 * size + (size < HUGE_PAGE_BYTES / 4 ? 2 * page : HUGE_PAGE_BYTES);
+    /* A block may have as much again to grow into. */
+    const size_t reach = larger(2 * size, round_up(size, page)) + 2;
     const bool is_flush = run_setting(run, SCRIPT_SET_GUARD_EVERY) != 0;
     if (is_sure_of_guards(state, size) && !is_flush &&
         (script_pages_accessible(&state->pages, block - 1, 1) ||

@@ -36,9 +36,11 @@ static void offer(lottery *draw, lie candidate) {
 static void offer_about_view(lottery *draw, slab_view *view) {
     OFFER(view->first_unit, view->first_unit + 1, PAGE_MAP);
     OFFER(view->class_id, view->class_id ^ 1, PAGE_MAP);
-    OFFER(view->reciprocal, view->reciprocal - 1, PAGE_MAP);
-    OFFER(view->span, view->span - 1, PAGE_MAP);
-    OFFER(view->span, 0, PAGE_MAP);
+    OFFER(view->inverse, view->inverse - 1, PAGE_MAP);
+    OFFER(view->size_shift, view->size_shift + 1, PAGE_MAP);
+    OFFER(view->queue_offset, view->queue_offset + sizeof(queue), PAGE_MAP);
+    OFFER(view->slot_count, view->slot_count - 1, PAGE_MAP);
+    OFFER(view->slot_count, 0, PAGE_MAP);
     OFFER(view->slots, (uintptr_t)view->slots / UNIT_BYTES * UNIT_BYTES, PAGE_MAP);
     OFFER(view->owner_id, view->owner_id + 1, OWNER);
 }
@@ -114,7 +116,7 @@ static void offer_about_block(lottery *draw, instance *heap, const unsigned char
     offer_about_slab(draw, owned, (size_t)(block - view->slots) / view->slot_size);
     offer_about_segment(draw, home, bit_run(view->first_unit, 1));
     if (home->idle_units != 0) {
-        OFFER(heap->pool.idle.lengths, 0, PAGE_MAP);
+        OFFER(heap->pool.idle[home->pages].lengths, 0, PAGE_MAP);
     }
     offer_about_owner(draw, owned->owner, view->class_id);
 }

@@ -119,7 +119,7 @@ typedef struct checked_block {
 static bool starts_slot(const slab_view *view, const unsigned char *address) {
     const uintptr_t offset = (uintptr_t)address - (uintptr_t)view->slots;
     return view->slot_size != 0 && address >= view->slots && offset % view->slot_size == 0 &&
-           (view->span == 0 || offset < view->span);
+           (view->slot_count == 0 || offset / view->slot_size < view->slot_count);
 }
 
 COLD static bool pass_large_gate(thread_context *thread, checked_block *block, bool claim) {

@@ -108,8 +108,10 @@ static bool is_view_of(const slab_view *view, const slab *owned) {
     return view->first_unit == first_unit_of(owned) && view->slots == first->slots &&
            view->states == first->states && view->class_id == first->class_id &&
            view->slot_size == class_slot_size(view->class_id) &&
-           view->reciprocal == UINT32_MAX / view->slot_size + 1 &&
-           view->span == owned->slot_count * view->slot_size;
+           view->inverse == inverse_for(view->slot_size) &&
+           view->size_shift == lowest_bit(view->slot_size) &&
+           view->queue_offset == own_queue_offset(view->class_id) &&
+           view->slot_count == owned->slot_count;
 }
 
 static bool check_slab(walk *state, const segment *home, unsigned first) {
@@ -121,7 +123,7 @@ static bool check_slab(walk *state, const segment *home, unsigned first) {
                  owned->segment == home && owned->unit_count > 0 &&
                      first + owned->unit_count <= home->unit_count &&
                      (bit_run(first, owned->unit_count) & home->idle_units) == 0 &&
-                     view->slots > start && view->slots + view->span <= start + bytes &&
+                     view->slots > start && slot_at(view, view->slot_count) <= start + bytes &&
                      owned->carved_count <= owned->slot_count && owned->dirty_bytes <= bytes,
                  PICKET_RULE_PAGE_MAP, start)) {
         return false;
@@ -151,7 +153,7 @@ static bool check_segment(walk *state, const segment *home) {
                      (home->dirty_units & ~home->idle_units) == 0 &&
                      (home->unchecked_units & ~home->dirty_units) == 0 &&
                      (home->retired_units & home->idle_units) == 0 &&
-                     is_filed(&pool->idle, &home->by_idle_run, home->idle_units) &&
+                     is_filed(&pool->idle[home->pages], &home->by_idle_run, home->idle_units) &&
                      is_filed(&pool->dirty, &home->by_dirty_run, home->dirty_units) &&
                      is_listed(&home->unchecked) == (home->unchecked_units != 0),
                  PICKET_RULE_PAGE_MAP, home->units)) {
@@ -161,7 +163,7 @@ static bool check_segment(walk *state, const segment *home) {
         const uint64_t bit = bit_run(unit, 1);
         const slab_view *const view = &home->views[unit];
         const bool has_slab = ((home->idle_units | home->retired_units) & bit) == 0;
-        if (!require(state, has_slab == (view->span != 0), PICKET_RULE_PAGE_MAP,
+        if (!require(state, has_slab == (view->slot_count != 0), PICKET_RULE_PAGE_MAP,
                      unit_start(home, unit))) {
             return false;
         }
@@ -213,7 +215,7 @@ static bool match_queue(walk *state, const queue *ring) {
         const slab_view *const view = view_at(state->heap, entry.slot);
         const uint16_t word = LOAD(*entry.state);
         if (!require(state,
-                     view->span != 0 && view->slot_size == ring->slot_size &&
+                     view->slot_count != 0 && view->slot_size == ring->slot_size &&
                          slot_at(view, (size_t)(entry.state - view->states)) == entry.slot &&
                          (word == STATE_RETIRED || has_mark(word, ring->mark)),
                      PICKET_RULE_QUEUE, entry.slot)) {

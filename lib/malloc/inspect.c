@@ -18,7 +18,7 @@ picket_fault picket_damage(picket_status kind, const void *block, size_t size, p
 
 /* A slot's last byte is the next block's to answer for, while that is live. */
 static bool next_is_live(const slab_view *view, size_t index) {
-    return (index + 1) * view->slot_size < view->span && is_live(LOAD(view->states[index + 1]));
+    return index + 1 < view->slot_count && is_live(LOAD(view->states[index + 1]));
 }
 
 RACY uint64_t peek_canary(uint64_t key, const unsigned char *slot, size_t size, size_t slack) {
@@ -104,7 +104,7 @@ bool picket_inspect_queue(const instance *heap, const queue *ring, uint32_t from
         }
         const slab_view *const view = view_at(heap, entry.slot);
         picket_fault seen;
-        if (view->span != 0 && LOAD(*entry.state) == ring->mark &&
+        if (view->slot_count != 0 && LOAD(*entry.state) == ring->mark &&
             !picket_inspect_slot(view, (size_t)(entry.state - view->states), &seen) &&
             is_still_queued(ring, position)) {
             *fault = seen;

@@ -27,7 +27,7 @@ instance_config picket_instance_defaults(size_t page_size) {
         .idle_limit = 32 * 1024 * 1024,
         .mapping_budget = 32768, /* half of Linux's default vm.max_map_count */
         .lane_bytes = picket_widest_lanes(),
-        .huge_after = 2 * 1024 * 1024,
+        .huge_after = 512 * 1024,
     };
 }
 
@@ -41,7 +41,8 @@ static bool is_valid(const instance_config *config) {
            config->lane_bytes >= 16 && config->lane_bytes <= picket_widest_lanes();
 }
 
-/* The first mapping holds a chunk's header, the instance, room for records, and the directory. */
+/* The first mapping holds a chunk's header, the instance, room for records, the directory and the
+ * view table. */
 typedef struct first_chunk {
     record_chunk chunk;
     instance heap;
@@ -52,10 +53,12 @@ instance *picket_instance_create(const instance_config *config) {
         return NULL;
     }
     const size_t directory_bytes = round_up(config->directory_buckets * sizeof(void *), CACHE_LINE);
+    const size_t record_bytes = round_up(FIRST_RECORD_BYTES + directory_bytes, config->page_size);
+    const size_t view_count = larger(config->directory_buckets, SEGMENT_UNITS);
+    const size_t view_bytes = round_up(view_count * sizeof(slab_view), config->page_size);
     instance draft = {.config = *config};
     mapping memory;
-    if (!picket_map(&draft, &memory,
-                    round_up(FIRST_RECORD_BYTES + directory_bytes, config->page_size), 0, 0)) {
+    if (!picket_map(&draft, &memory, record_bytes + view_bytes, 0, 0)) {
         return NULL;
     }
     first_chunk *const first = (void *)memory.start;
@@ -63,8 +66,11 @@ instance *picket_instance_create(const instance_config *config) {
     instance *const heap = &first->heap;
     *heap = draft;
     heap->chunk = &first->chunk;
-    heap->chunk_used = sizeof *first + directory_bytes;
-    heap->directory = (void *)(first + 1);
+    heap->chunk_used = sizeof *first;
+    heap->chunk_length = record_bytes - directory_bytes;
+    heap->directory = (void *)(memory.start + heap->chunk_length);
+    heap->view_table = (void *)(memory.start + record_bytes);
+    heap->view_count = view_count;
     heap->canary_key = mix_bits(config->seed + 1);
     heap->large.buckets = heap->large.first_buckets;
     heap->large.bucket_count = FIRST_LARGE_BUCKETS;
@@ -100,11 +106,12 @@ static thread_context *new_context(instance *heap) {
     if (thread == NULL) {
         return NULL;
     }
-    thread->directory = heap->directory;
-    thread->directory_mask = heap->config.directory_buckets - 1;
+    thread->view_table = heap->view_table;
+    thread->view_mask = (heap->view_count - 1) * sizeof(slab_view);
     thread->canary_key = heap->canary_key;
     thread->small_limit = heap->config.small_limit;
     thread->short_limit = smaller(thread->small_limit, SHORT_SLOT_MAX - SLOT_OVERHEAD);
+    thread->medium_limit = smaller(thread->small_limit, MEDIUM_SLOT_MAX - SLOT_OVERHEAD);
     thread->lane_bytes = heap->config.lane_bytes;
     thread->heap = heap;
     thread->next = LOAD(heap->threads);

@@ -86,7 +86,7 @@ typedef struct instance_config {
     uint32_t kept_ranges;       /* freed large ranges that are kept, protected: 0 or more */
     size_t idle_limit;          /* idle bytes, or an eighth of the used bytes if that is more */
     size_t mapping_budget;      /* kernel mappings that guards and moves may cost */
-    size_t huge_after;          /* a segment gets huge pages if this much of the last was touched */
+    size_t huge_after;          /* bytes of full slabs before any gets huge pages; SIZE_MAX: none */
     uint8_t lane_bytes;         /* of vectors: 16, 32 or 64, and no more than the default */
 } instance_config;
 
@@ -96,8 +96,8 @@ typedef struct thread_context thread_context;
 /* The limits of libpicket-malloc, over picket_system_pages, with a seed of 0. */
 HIDDEN instance_config picket_instance_defaults(size_t page_size);
 
-/* NULL if the configuration is wrong or the page source fails. Maps about 64 KiB plus 8 bytes for
- * each directory bucket, and touches two pages of it. */
+/* NULL if the configuration is wrong or the page source fails. Maps about 64 KiB plus 72 bytes for
+ * each directory bucket, and touches one page of it. */
 HIDDEN instance *picket_instance_create(const instance_config *config);
 
 /* Unmaps everything, live blocks included. No other call may be running. */

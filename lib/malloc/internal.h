@@ -43,10 +43,15 @@ HIDDEN bool picket_inspect_queue(const instance *heap, const queue *ring, uint32
                                  picket_fault *fault);
 HIDDEN void picket_retire(const slab_view *view, size_t index);
 
+/* huge.c */
+/* A slab has been carved to its end, on memory that was fresh. */
+HIDDEN void picket_note_filled(thread_context *thread, const slab *filled);
+HIDDEN page_kind picket_pages_for_slab(thread_context *thread, size_class class_id, size_t bytes);
+
 /* pool.c */
 /* An unformatted slab: its segment, unit count, dirty bytes and first view's states are set. */
 HIDDEN slab *picket_units_take(instance *heap, unsigned unit_count, size_t slot_count,
-                               picket_fault *fault);
+                               page_kind pages, picket_fault *fault);
 HIDDEN void picket_pool_give(instance *heap, slab *empty);
 HIDDEN void picket_pool_recheck(instance *heap, picket_fault *fault);
 /* Discards idle units until at most `keep` bytes are left. */

@@ -2,7 +2,7 @@
 #include "malloc/internal.h"
 
 static bool visit_slab(const slab_view *view, picket_malloc_visitor *visit, void *context) {
-    for (size_t index = 0; index * view->slot_size < view->span; index++) {
+    for (size_t index = 0; index < view->slot_count; index++) {
         const uint16_t slack = ACQUIRE(view->states[index]);
         if (is_live(slack) && !visit(slot_at(view, index), view->slot_size - slack, context)) {
             return false;

@@ -6,6 +6,9 @@
 /* Moving a range's pages takes about as long as faulting in this much. */
 enum { MOVE_COST_BYTES = 96 * 1024 };
 
+/* A program that frees this many large blocks is worth a stock of this many kept ranges. */
+enum { STOCKING_FREES = 32, STOCK_RANGES = 8 };
+
 static bool protect(const instance *heap, const large_range *range, bool accessible) {
     return heap->config.pages.protect(heap->config.pages_context, range->memory.start,
                                       range->memory.length, accessible);
@@ -71,8 +74,9 @@ void picket_keep(instance *heap, large_range *range) {
 }
 
 /* A few spare pages are cheaper to wipe than to give back. */
-static size_t worth_keeping(const instance *heap, size_t used) {
-    return huge_pages_for(pages_for(heap, used + used / 4));
+static size_t worth_keeping(const instance *heap, size_t size, size_t used) {
+    const size_t keep = huge_pages_for(pages_for(heap, used + used / 4));
+    return keeps_guard_near(keep, size) ? keep : used;
 }
 
 /* Pages keep their size when they move, and small ones are slow to protect. */
@@ -85,21 +89,32 @@ static bool fits(const thread_context *thread, const large_range *range,
                  const large_request *request, size_t used) {
     const mapping *const memory = &range->memory;
     return memory->length >= used &&
-           (request->flush ? memory->length == used : memory->length / 2 <= request->size) &&
+           (request->flush ? memory->length == used
+                           : keeps_guard_near(memory->length, request->size)) &&
            (uintptr_t)memory->start % request->alignment == 0 &&
            !was_just_freed(thread, range->block) &&
            !was_just_freed(thread, place_in(memory, request));
+}
+
+/* If each free were followed by a move, there would never be ranges to choose from, and so never
+ * one that fits where it is. The caller holds the table's lock. */
+static bool wants_stock(const instance *heap, size_t used) {
+    const large_table *const table = &heap->large;
+    return LOAD(table->frees) >= STOCKING_FREES &&
+           table->kept_count < smaller(STOCK_RANGES, heap->config.kept_ranges) &&
+           2 * (LOAD(table->kept_bytes) + used) <= picket_idle_limit(heap);
 }
 
 /* Claims the oldest of the ranges that would waste least, if any does better than new pages. */
 static large_range *claim_best(thread_context *thread, const large_request *request, size_t used,
                                bool *in_place) {
     instance *const heap = thread->heap;
-    const bool may_move = heap->config.pages.move != NULL && !request->flush &&
-                          LOAD(heap->mapping_cost) < heap->config.mapping_budget / 2;
     large_range *best = NULL;
     size_t least_waste = used;
     picket_lock(heap, &heap->large.lock);
+    const bool may_move = heap->config.pages.move != NULL && !request->flush &&
+                          LOAD(heap->mapping_cost) < heap->config.mapping_budget / 2 &&
+                          !wants_stock(heap, used);
     for (list_link *link = heap->large.ranges[RANGE_KEPT]; link != NULL; link = link->next) {
         large_range *const range = LIST_ITEM(link, large_range, by_state);
         const bool stays = fits(thread, range, request, used);
@@ -132,7 +147,7 @@ large_range *picket_reuse_kept(thread_context *thread, const large_request *requ
         unmap_range(heap, range, true);
         return NULL;
     }
-    const size_t keep = worth_keeping(heap, used);
+    const size_t keep = worth_keeping(heap, request->size, used);
     if (!in_place && !picket_place_anew(thread, range, request,
                                         larger(used, smaller(range->touched_bytes, keep)))) {
         unmap_range(heap, range, false);

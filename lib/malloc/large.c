@@ -122,7 +122,11 @@ void *picket_large_alloc(thread_context *thread, const large_request *request) {
 static bool move_block(thread_context *thread, large_range *range, size_t size, bool growing) {
     const large_request request = {size, MIN_ALIGNMENT, .growing = growing};
     const void *const block = range->block;
-    const bool moved = picket_place_anew(thread, range, &request, pages_for(thread->heap, size));
+    /* One that shrinks keeps some room too, or it would move each time that it changed direction.
+     */
+    const size_t length = pages_for(thread->heap, size) +
+                          (growing ? 0 : size / 8 & ~(thread->heap->config.page_size - 1));
+    const bool moved = picket_place_anew(thread, range, &request, length);
     if (moved) {
         note_freed(thread, block);
     }
@@ -151,7 +155,7 @@ void *picket_large_resize(thread_context *thread, large_range *range, size_t siz
     if (size < range->size) {
         picket_clear_range(heap, range, size, used);
         /* Brings the guard near again, if the system will. */
-        if (size <= range->memory.length / 4 && used < range->memory.length) {
+        if (!keeps_guard_near(range->memory.length, size) && used < range->memory.length) {
             move_block(thread, range, size, false);
         }
     }

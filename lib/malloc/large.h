@@ -17,6 +17,11 @@ static inline size_t huge_pages_for(size_t length) {
     return rounded - length <= length / 2 ? rounded : length;
 }
 
+/* A range is at most twice as long as its block, where whole pages allow. */
+static inline bool keeps_guard_near(size_t length, size_t size) {
+    return length / 2 <= size;
+}
+
 static inline unsigned char *place_in(const mapping *memory, const large_request *request) {
     const uintptr_t last = (uintptr_t)memory->start + memory->length - larger(request->size, 1);
     return request->flush ? (unsigned char *)(last & ~(request->alignment - 1)) : memory->start;

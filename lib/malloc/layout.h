@@ -116,18 +116,31 @@ static inline bool is_live(uint16_t state) {
     return (int16_t)state >= SLOT_OVERHEAD;
 }
 
-/* What free needs to know of the slab that covers a unit. An idle unit has a span of 0, and keeps
+/* What free needs to know of the slab that covers a unit. An idle unit has no slots, and keeps
  * the rest from its last slab to name what is found there. */
 typedef struct slab_view {
+    _Alignas(CACHE_LINE) _Atomic uintptr_t last_address; /* of the unit; 0 if there is none yet */
     unsigned char *slots;
     state_word *states;
-    uint32_t span;       /* bytes of slots */
-    uint32_t reciprocal; /* 2^32 / slot_size, rounded up */
+    size_t slot_count;
+    uint64_t inverse;    /* of slot_size's odd factor, modulo 2^64 */
+    size_t queue_offset; /* of the class's own queue, in any context */
     uint32_t slot_size;
     _Atomic uint16_t owner_id;
+    uint8_t size_shift; /* slot_size's other factor is 2 to this power */
     uint8_t class_id;
     uint8_t first_unit;
 } slab_view;
+
+/* Newton's method doubles the correct bits at each step, and starts with three. */
+static inline uint64_t inverse_for(uint32_t slot_size) {
+    const uint64_t odd = slot_size >> lowest_bit(slot_size);
+    uint64_t inverse = odd;
+    for (unsigned bits = 3; bits < 64; bits *= 2) {
+        inverse *= 2 - odd * inverse;
+    }
+    return inverse;
+}
 
 /* Guarded by its owner's lock. Its slots are cut into at most 64 stripes of equal length. */
 typedef struct slab {
@@ -163,15 +176,18 @@ enum {
 _Static_assert(STATE_SHELF_BYTES == UNIT_BYTES / MIN_ALIGNMENT * sizeof(state_word),
                "a shelf holds the states of the fullest slab");
 
+typedef enum page_kind { PAGES_SMALL, PAGES_HUGE, PAGE_KINDS } page_kind;
+
 /* The record of one aligned window of addresses. It outlives its mapping, so that lookups need no
  * lock. All but the views and slabs is guarded by the pool's lock. */
 typedef struct segment {
-    _Alignas(CACHE_LINE) slab_view views[SEGMENT_UNITS];
+    slab_view *views; /* one for each unit: a row of the view table, unless another has that */
     uintptr_t window; /* address / SEGMENT_BYTES */
     struct segment *next_in_bucket;
     struct segment *next;
     unsigned char *units; /* NULL while unmapped */
     unsigned unit_count;
+    page_kind pages;
     mapping memory;
     _Alignas(CACHE_LINE) uint64_t idle_units;
     uint64_t dirty_units;     /* idle and once used */
@@ -198,12 +214,13 @@ typedef struct queue {
     _Atomic uint32_t head;
     _Atomic uint32_t tail;
     uint32_t slot_size;
-    uint32_t mask;
+    uint16_t mask;
     uint16_t recheck_at; /* the head at which an allocation stops to recheck freed memory */
     uint16_t limit;      /* a free that finds this many entries flushes first */
     uint16_t mark;
-    uint8_t lag;    /* an allocation that finds no more than this refills first */
+    uint16_t lag;   /* an allocation that finds no more than this refills first */
     uint8_t stride; /* see paths/zeros.h */
+    uint8_t second; /* likewise */
 } queue;
 
 /* A context reuses the blocks of its own slabs. Those of others wait only to be sent home. */
@@ -221,20 +238,21 @@ typedef struct slab_set {
     /* For the context's own thread alone. */
     uint32_t swept_activity;
     uint32_t batch;
-    bool refilled;             /* since the own queue last ran over */
-    thread_context *donor;     /* where the search for a slab to adopt goes on */
+    uint16_t filled_slots; /* of the slabs that it has filled, until the class counts as dense */
+    bool refilled;         /* since the own queue last ran over */
+    thread_context *donor; /* where the search for a slab to adopt goes on */
     thread_context *rechecked; /* where the round of rechecks goes on */
 } slab_set;
 
 // NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): cache lines are kept apart
 struct thread_context {
     /* Copies of the instance's, to save the common paths a load. */
-    _Alignas(CACHE_LINE) _Atomic(segment *) *directory;
-    uintptr_t directory_mask;
+    _Alignas(CACHE_LINE) const slab_view *view_table;
+    uintptr_t view_mask; /* for an offset in it */
     uint64_t canary_key;
+    size_t short_limit;  /* small_limit, for the short slots of paths/zeros.h */
+    size_t medium_limit; /* and for the medium ones */
     size_t small_limit;
-    size_t short_limit; /* the same for short slots */
-    instance *heap;
     const void *last_freed;
     uint16_t id;
     uint8_t lane_bytes;
@@ -252,7 +270,8 @@ struct thread_context {
     bool unwinding;             /* and whether a stack is being taken */
     picket_fault fault;         /* found in this call, and reported once no lock is held */
 
-    _Alignas(CACHE_LINE) thread_context *next;
+    _Alignas(CACHE_LINE) instance *heap;
+    thread_context *next;
     thread_context *next_detached;
     _Atomic bool attached;
     pthread_mutex_t alive; /* for the host, to notice a thread that ended unseen */
@@ -273,7 +292,7 @@ typedef struct run_index {
 typedef struct unit_pool {
     pthread_mutex_t lock;
     segment *segments;
-    run_index idle;
+    run_index idle[PAGE_KINDS];
     run_index dirty;
     list_link *unchecked;
     _Atomic bool has_unchecked;
@@ -315,6 +334,7 @@ typedef struct large_table {
     size_t kept_count;
     _Atomic size_t kept_bytes;
     _Atomic size_t frees;
+    _Atomic size_t placed; /* ranges that could fill huge pages, before the program churned */
     _Atomic(const void *) last_freed;
     const void *unmapped[REMEMBERED_UNMAPS]; /* to tell a double free from a wild one */
     size_t unmap_count;
@@ -331,6 +351,9 @@ struct instance {
     instance_config config;
     uint64_t canary_key;
     _Atomic(segment *) *directory;
+    /* Views by their unit's number, modulo the table's length: a way past the directory. */
+    slab_view *view_table;
+    size_t view_count;
 
     _Atomic uintptr_t frozen_by; /* the thread that holds every lock, or 0 */
     unsigned freeze_depth;
@@ -340,7 +363,9 @@ struct instance {
     _Atomic size_t peak_used_bytes;
     _Atomic size_t mapped_bytes;
     _Atomic size_t mapping_cost;
-    _Atomic size_t touched_bytes; /* of slabs, since a segment was last mapped */
+    _Atomic size_t program_bytes; /* of code and data, if the host says; see huge.c */
+    _Atomic size_t dense_bytes;   /* first touched by dense classes */
+    _Atomic size_t staked_bytes;  /* put on huge pages before they proved dense */
 
     _Alignas(CACHE_LINE) pthread_mutex_t registry_lock;
     _Atomic(thread_context *) threads; /* newest first; only grows */
@@ -350,14 +375,15 @@ struct instance {
     pthread_mutex_t records_lock;
     record_chunk *chunk;
     size_t chunk_used;
+    size_t chunk_length; /* that records may use */
 
     _Alignas(CACHE_LINE) unit_pool pool;
     _Alignas(CACHE_LINE) large_table large;
 };
 
-HOT_INLINE segment *segment_at(_Atomic(segment *) *directory, uintptr_t mask, const void *address) {
+HOT_INLINE segment *segment_of(const instance *heap, const void *address) {
     const uintptr_t window = (uintptr_t)address / SEGMENT_BYTES;
-    segment *found = ACQUIRE(directory[window & mask]);
+    segment *found = ACQUIRE(heap->directory[window & (heap->config.directory_buckets - 1)]);
     while (LIKELY(found != NULL) && UNLIKELY(found->window != window)) {
         found = found->next_in_bucket;
     }
@@ -366,10 +392,6 @@ HOT_INLINE segment *segment_at(_Atomic(segment *) *directory, uintptr_t mask, co
 
 HOT_INLINE unsigned unit_of(const void *address) {
     return (uintptr_t)address / UNIT_BYTES % SEGMENT_UNITS;
-}
-
-static inline segment *segment_of(const instance *heap, const void *address) {
-    return segment_at(heap->directory, heap->config.directory_buckets - 1, address);
 }
 
 /* For an address that is known to be in a segment. */
@@ -391,6 +413,10 @@ static inline const slab_view *view_of(const slab *owned) {
 
 static inline unsigned char *slot_at(const slab_view *view, size_t index) {
     return view->slots + index * view->slot_size;
+}
+
+static inline size_t own_queue_offset(size_class class_id) {
+    return offsetof(thread_context, queues) + class_id * QUEUE_KINDS * sizeof(queue);
 }
 
 static inline size_t room_in(const slab *owned) {

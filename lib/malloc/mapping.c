@@ -113,8 +113,10 @@ bool picket_move(instance *heap, const mapping *from, mapping *to) {
 
 static bool add_chunk(instance *heap, size_t size) {
     const size_t header = round_up(sizeof(record_chunk), CACHE_LINE);
-    const size_t least = round_up(header + size, heap->config.page_size);
-    const size_t wanted = larger(least, smaller(2 * heap->chunk->memory.length, CHUNK_BYTES_MAX));
+    const size_t page = heap->config.page_size;
+    const size_t least = round_up(header + size, page);
+    const size_t wanted =
+        larger(least, smaller(round_up(2 * heap->chunk_length, page), CHUNK_BYTES_MAX));
     mapping memory;
     if (!picket_map(heap, &memory, wanted, 0, 0) && !picket_map(heap, &memory, least, 0, 0)) {
         return false;
@@ -123,6 +125,7 @@ static bool add_chunk(instance *heap, size_t size) {
     *chunk = (record_chunk){heap->chunk, memory};
     heap->chunk = chunk;
     heap->chunk_used = header;
+    heap->chunk_length = memory.length;
     return true;
 }
 
@@ -130,9 +133,13 @@ void *picket_new_record(instance *heap, size_t size) {
     size = round_up(size, CACHE_LINE);
     void *record = NULL;
     picket_lock(heap, &heap->records_lock);
-    if (size <= heap->chunk->memory.length - heap->chunk_used || add_chunk(heap, size)) {
+    if (size <= heap->chunk_length - heap->chunk_used || add_chunk(heap, size)) {
         record = heap->chunk->memory.start + heap->chunk_used;
         heap->chunk_used += size;
+        /* Most are read first, and a new page would then fault twice. */
+        for (size_t at = 0; at < size; at += heap->config.page_size) {
+            ((volatile unsigned char *)record)[size - 1 - at] = 0;
+        }
     }
     picket_unlock(heap, &heap->records_lock);
     return record;

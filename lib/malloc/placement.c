@@ -1,24 +1,34 @@
 /* Addresses for large blocks: how much room they get, and whether on huge pages. */
 #include "malloc/large.h"
 
-/* A program that has freed this many large blocks is taken to be filling them. */
-enum { CHURN_FREES = 8 };
+/* A program that has freed this many large blocks is taken to be filling them. One that has no more
+ * than a few can waste little. */
+enum { CHURN_FREES = 8, FEW_BLOCKS = 8 };
 
 static bool is_huge(const instance *heap, size_t length) {
     return length >= HUGE_PAGE_BYTES && heap->config.pages.prefer_huge != NULL &&
            heap->config.huge_after != SIZE_MAX;
 }
 
+/* Rounds up, or else down, as far as the block's size and the reach of its guard allow. */
+static size_t in_huge_pages(const instance *heap, const large_request *request, size_t length) {
+    const size_t down = length / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES;
+    return keeps_guard_near(huge_pages_for(length), request->size) ? huge_pages_for(length)
+           : down >= pages_for(heap, request->size)                ? down
+                                                                   : length;
+}
+
 /* Huge pages are twelve times as fast to fault in, but are resident in full however little is used,
- * so a program gets them at a block's ends only once it churns. */
+ * so a block's ends get them only if it is one of the first, or once the program churns. */
 static bool map_range(thread_context *thread, const large_request *request, size_t length,
                       mapping *memory) {
     instance *const heap = thread->heap;
     size_t alignment = request->alignment;
     if (is_huge(heap, huge_pages_for(length)) && !request->flush &&
-        (request->growing || LOAD(heap->large.frees) >= CHURN_FREES)) {
+        (request->growing || LOAD(heap->large.frees) >= CHURN_FREES ||
+         heap->large.placed++ < FEW_BLOCKS)) {
         alignment = larger(alignment, HUGE_PAGE_BYTES);
-        length = huge_pages_for(length);
+        length = in_huge_pages(heap, request, length);
     }
     if (!picket_map(heap, memory, length, alignment, 0)) {
         return false;
@@ -35,12 +45,14 @@ static bool map_range(thread_context *thread, const large_request *request, size
     return true;
 }
 
-/* Doubling keeps growth by small steps linear. After a refusal, it asks only for what it needs. */
+/* Room in proportion keeps growth by small steps linear. It stops short of double, so that the
+ * block can also shrink a little in place. After a refusal, it asks only for what it needs. */
 static bool map_with_room(thread_context *thread, const large_request *request, size_t length,
                           mapping *memory) {
-    const size_t doubled = (2 * request->size) & ~(thread->heap->config.page_size - 1);
-    return (request->growing && request->size <= LARGE_MAX / 2 && doubled > length &&
-            map_range(thread, request, doubled, memory)) ||
+    const size_t roomy =
+        (2 * request->size - request->size / 8) & ~(thread->heap->config.page_size - 1);
+    return (request->growing && request->size <= LARGE_MAX / 2 && roomy > length &&
+            map_range(thread, request, roomy, memory)) ||
            map_range(thread, request, length, memory);
 }
 

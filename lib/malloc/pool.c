@@ -53,7 +53,7 @@ static void set_units(unit_pool *pool, segment *home, uint64_t idle, uint64_t di
     home->discarded_units &= idle;
     home->idle_units = idle;
     home->dirty_units = dirty;
-    file_by_run(&pool->idle, &home->by_idle_run, idle);
+    file_by_run(&pool->idle[home->pages], &home->by_idle_run, idle);
     file_by_run(&pool->dirty, &home->by_dirty_run, dirty);
     list_set_member(&pool->unchecked, &home->unchecked, home->unchecked_units != 0);
     STORE(pool->has_unchecked, pool->unchecked != NULL);
@@ -74,10 +74,26 @@ static bool verify_units(unit_pool *pool, segment *home, uint64_t units, picket_
     return true;
 }
 
+static segment *new_segment_record(instance *heap, const unsigned char *units) {
+    slab_view *const row = &heap->view_table[(uintptr_t)units / UNIT_BYTES % heap->view_count];
+    /* Written before it is read, or the page would fault twice. */
+    const bool is_taken = atomic_fetch_or(&row->last_address, 0) != 0;
+    segment *const home =
+        picket_new_record(heap, sizeof *home + (is_taken ? SEGMENT_UNITS * sizeof *row : 0));
+    if (home == NULL) {
+        return NULL;
+    }
+    home->window = (uintptr_t)units / SEGMENT_BYTES;
+    home->views = is_taken ? (slab_view *)(home + 1) : row;
+    for (size_t unit = 0; unit < SEGMENT_UNITS; unit++) {
+        STORE(home->views[unit].last_address, (uintptr_t)units + (unit + 1) * UNIT_BYTES - 1);
+    }
+    return home;
+}
+
 static segment *record_for_window(instance *heap, const unsigned char *units) {
     segment *home = segment_of(heap, units);
-    if (home == NULL && (home = picket_new_record(heap, sizeof *home)) != NULL) {
-        home->window = (uintptr_t)units / SEGMENT_BYTES;
+    if (home == NULL && (home = new_segment_record(heap, units)) != NULL) {
         _Atomic(segment *) *const bucket =
             &heap->directory[home->window & (heap->config.directory_buckets - 1)];
         home->next_in_bucket = LOAD(*bucket);
@@ -88,7 +104,7 @@ static segment *record_for_window(instance *heap, const unsigned char *units) {
     return home;
 }
 
-static segment *map_segment(instance *heap, unsigned unit_count) {
+static segment *map_segment(instance *heap, unsigned unit_count, page_kind pages) {
     const size_t page = heap->config.page_size;
     const size_t lead = round_up((size_t)unit_count * STATE_SHELF_BYTES, page) + page;
     mapping memory;
@@ -104,26 +120,33 @@ static segment *map_segment(instance *heap, unsigned unit_count) {
     home->units = memory.start + lead;
     home->unit_count = unit_count;
     picket_guard_page(heap, &home->memory, home->units - page);
-    /* Slabs that stay nearly empty, as those of many idle threads do, would waste them. */
-    if (atomic_exchange(&heap->touched_bytes, 0) >= heap->config.huge_after) {
+    home->pages = pages;
+    if (pages == PAGES_HUGE) {
         picket_prefer_huge(heap, &memory);
     }
     set_units(&heap->pool, home, bit_run(0, unit_count), 0);
     return home;
 }
 
+static segment *find_idle(unit_pool *pool, unsigned count, page_kind pages) {
+    list_link *const link = find_run(&pool->idle[pages], count, false);
+    return link != NULL ? LIST_ITEM(link, segment, by_idle_run) : NULL;
+}
+
 /* Prefers units that are resident already, and sets `first`. */
-static segment *find_units(instance *heap, unsigned count, unsigned *first) {
-    list_link *link = find_run(&heap->pool.dirty, count, false);
+static segment *find_units(instance *heap, unsigned count, page_kind pages, unsigned *first) {
+    list_link *const link = find_run(&heap->pool.dirty, count, false);
     if (link != NULL) {
         segment *const home = LIST_ITEM(link, segment, by_dirty_run);
         *first = lowest_bit(run_starts(home->dirty_units, count));
         return home;
     }
-    link = find_run(&heap->pool.idle, count, false);
-    segment *home = link != NULL ? LIST_ITEM(link, segment, by_idle_run) : NULL;
+    segment *home = find_idle(&heap->pool, count, pages);
     for (unsigned asked = heap->config.segment_units; home == NULL; asked /= 4) {
-        home = map_segment(heap, (unsigned)larger(asked, count));
+        home = map_segment(heap, (unsigned)larger(asked, count), pages);
+        if (home == NULL) {
+            home = find_idle(&heap->pool, count, pages == PAGES_HUGE ? PAGES_SMALL : PAGES_HUGE);
+        }
         if (home == NULL && asked <= count) {
             return NULL;
         }
@@ -168,7 +191,7 @@ static void fault_in(const instance *heap, const segment *home, uint64_t units) 
     }
 }
 
-slab *picket_units_take(instance *heap, unsigned unit_count, size_t slot_count,
+slab *picket_units_take(instance *heap, unsigned unit_count, size_t slot_count, page_kind pages,
                         picket_fault *fault) {
     if (fault->kind != PICKET_OK || !picket_charge(heap, (size_t)unit_count * UNIT_BYTES)) {
         return NULL;
@@ -176,7 +199,7 @@ slab *picket_units_take(instance *heap, unsigned unit_count, size_t slot_count,
     unit_pool *const pool = &heap->pool;
     picket_lock(heap, &pool->lock);
     unsigned first = 0;
-    segment *const home = find_units(heap, unit_count, &first);
+    segment *const home = find_units(heap, unit_count, pages, &first);
     const uint64_t units = bit_run(first, unit_count);
     slab *taken = NULL;
     uint64_t used = 0;
@@ -209,7 +232,7 @@ void picket_pool_give(instance *heap, slab *empty) {
     give_states(home, home->views[first].states, empty->slot_count);
     size_t dirty_bytes = empty->dirty_bytes;
     for (unsigned unit = first; unit < first + empty->unit_count; unit++) {
-        home->views[unit].span = 0;
+        home->views[unit].slot_count = 0;
         home->dirty_bytes[unit] = (uint32_t)smaller(dirty_bytes, UNIT_BYTES);
         dirty |= dirty_bytes > 0 ? bit_run(unit, 1) : 0;
         dirty_bytes -= home->dirty_bytes[unit];

@@ -35,10 +35,11 @@ bool picket_queue_open(thread_context *thread, size_class class_id, queue_kind k
         return false;
     }
     ring->slot_size = slot_size;
-    ring->mask = (uint32_t)(capacity - 1);
+    ring->mask = (uint16_t)(capacity - 1);
     ring->limit = (uint16_t)capacity;
     ring->stride = stride_for(slot_size);
-    ring->lag = (uint8_t)smaller(larger(most / 32, 1), LAG_MAX);
+    ring->second = second_for(slot_size);
+    ring->lag = (uint16_t)smaller(larger(most / 32, 1), LAG_MAX);
     ring->mark = STATE_QUEUED | ((thread->id * (CLASS_COUNT + 1U) + class_id) & STATE_MARK_BITS);
     ring->recheck_at = (uint16_t)picket_recheck_period(thread->heap, slot_size);
     return true;
@@ -59,7 +60,7 @@ static bool grow(thread_context *thread, queue *ring, queue_kind kind) {
     /* Other threads read a queue's entries only under this lock. */
     picket_lock(thread->heap, &thread->heap->pool.lock);
     ring->entries = entries;
-    ring->mask = (uint32_t)(capacity - 1);
+    ring->mask = (uint16_t)(capacity - 1);
     ring->limit = (uint16_t)capacity;
     picket_unlock(thread->heap, &thread->heap->pool.lock);
     return true;
@@ -151,7 +152,7 @@ static uint32_t flush(thread_context *thread, queue *ring, uint32_t count) {
     uint32_t sparse_runs = 0;
     while (count > 0) {
         const queue_entry oldest = oldest_entry(ring);
-        if (view_at(thread->heap, oldest.slot)->span == 0) {
+        if (view_at(thread->heap, oldest.slot)->slot_count == 0) {
             picket_queue_drop(thread, ring);
             count--;
             continue;
@@ -177,7 +178,9 @@ void picket_queue_make_room(thread_context *thread, size_class class_id, queue_k
     if (wants_more && ring->limit == capacity && grow(thread, ring, kind)) {
         return;
     }
-    const uint32_t count = queue_length(ring) - ring->lag;
+    /* One that cannot grow keeps half, or it would soon run dry again. */
+    const uint32_t half = wants_more && kind == QUEUE_OWN ? queue_length(ring) / 2 : 0;
+    const uint32_t count = queue_length(ring) - (uint32_t)larger(ring->lag, half);
     /* When a heap is freed in random order, each entry comes to keep a whole slab in use. */
     if (2 * flush(thread, ring, count) > count) {
         ring->limit = (uint16_t)smaller(ring->lag + SPARSE_LIMIT, capacity);
@@ -210,7 +213,6 @@ void picket_queues_flush(thread_context *thread, const void *spared) {
 /* While the heap grows, takes back the bigger slots of queues that have fallen out of use. A
  * growing buffer leaves such a queue behind in every class. */
 static void sweep(thread_context *thread) {
-    thread->heap->touched_bytes += thread->fresh_bytes;
     thread->fresh_bytes = 0;
     for (size_class class_id = class_for_request(SWEPT_SLOT_MIN); class_id < CLASS_COUNT;
          class_id++) {

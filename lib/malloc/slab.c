@@ -47,7 +47,8 @@ static slab *make_slab(thread_context *thread, size_class class_id) {
     }
     const size_t count = smaller((bytes - lead) / slot_size, thread->heap->config.slab_slots);
     const unsigned units = (unsigned)(round_up(lead + count * slot_size, UNIT_BYTES) / UNIT_BYTES);
-    slab *const made = picket_units_take(thread->heap, units, count, &thread->fault);
+    slab *const made = picket_units_take(
+        thread->heap, units, count, picket_pages_for_slab(thread, class_id, bytes), &thread->fault);
     if (made == NULL) {
         return NULL;
     }
@@ -56,17 +57,17 @@ static slab *make_slab(thread_context *thread, size_class class_id) {
         made->stripe_shift++;
     }
     const unsigned first = first_unit_of(made);
-    const slab_view view = {
-        .slots = unit_start(made->segment, first) + lead,
-        .states = view_of(made)->states,
-        .span = (uint32_t)count * slot_size,
-        .reciprocal = UINT32_MAX / slot_size + 1,
-        .slot_size = slot_size,
-        .class_id = (uint8_t)class_id,
-        .first_unit = (uint8_t)first,
-    };
     for (unsigned unit = first; unit < first + units; unit++) {
-        made->segment->views[unit] = view;
+        slab_view *const view = &made->segment->views[unit];
+        view->slots = unit_start(made->segment, first) + lead;
+        view->states = view_of(made)->states;
+        view->inverse = inverse_for(slot_size);
+        view->queue_offset = own_queue_offset(class_id);
+        view->slot_size = slot_size;
+        view->size_shift = (uint8_t)lowest_bit(slot_size);
+        view->class_id = (uint8_t)class_id;
+        view->first_unit = (uint8_t)first;
+        view->slot_count = count;
     }
     own(thread, made);
     return made;
@@ -196,6 +197,9 @@ static size_t carve(thread_context *thread, slab *owned, uint16_t mark, queue_en
         }
         thread->fresh_bytes += (size_t)(slot - untouched);
         owned->dirty_bytes = (uint32_t)(slot - start);
+        if (owned->carved_count == owned->slot_count) {
+            picket_note_filled(thread, owned);
+        }
     }
     return count;
 }

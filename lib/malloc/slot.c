@@ -27,7 +27,7 @@ void picket_wipe_sparse(unsigned char *start, size_t length) {
 }
 
 void picket_wipe_slot(unsigned char *slot, size_t length) {
-    if (length <= 2 * SPARSE_STEP) {
+    if (length <= DENSE_SLOT_MAX) {
         picket_wipe(slot, length);
     } else {
         picket_wipe_sparse(slot, length);

@@ -39,24 +39,35 @@ typedef struct found_slot {
     uint16_t slack;
 } found_slot;
 
+/* NULL outside every segment. */
+HOT_INLINE const slab_view *find_view(const thread_context *thread, const void *block) {
+    const uintptr_t place = (uintptr_t)block / (UNIT_BYTES / sizeof(slab_view)) & thread->view_mask;
+    const slab_view *const view = (const slab_view *)opaque((uintptr_t)thread->view_table + place);
+    ASSUME(view != NULL);
+    if (LIKELY(LOAD(view->last_address) == ((uintptr_t)block | (UNIT_BYTES - 1)))) {
+        return view;
+    }
+    const segment *const home = segment_of(thread->heap, block);
+    return home != NULL ? &home->views[unit_of(block)] : NULL;
+}
+
+/* Divides exactly. This is a bijection, so whatever is no slot's offset gives no slot's index. */
+HOT_INLINE size_t index_for(const slab_view *view, uintptr_t offset) {
+    const uint64_t product = offset * view->inverse;
+    return product >> (view->size_shift & 63) | product << (-view->size_shift & 63);
+}
+
 /* The gate for small blocks: whether `block` is a live slot. It reads nothing but records. */
 HOT_INLINE bool find_live_slot(const thread_context *thread, const void *block, found_slot *found) {
-    const segment *const home = segment_at(thread->directory, thread->directory_mask, block);
-    if (UNLIKELY(home == NULL)) {
-        found->view = NULL;
+    const slab_view *const view = found->view = find_view(thread, block);
+    if (UNLIKELY(view == NULL)) {
         return false;
     }
-    const slab_view *const view = found->view =
-        (const slab_view *)opaque((uintptr_t)&home->views[unit_of(block)]);
-    const uintptr_t offset = (uintptr_t)block - (uintptr_t)view->slots;
-    if (UNLIKELY(offset >= view->span)) {
+    found->index = index_for(view, (uintptr_t)block - (uintptr_t)view->slots);
+    if (UNLIKELY(found->index >= view->slot_count)) {
         return false;
     }
-    found->index = (size_t)((uint64_t)offset * view->reciprocal >> 32);
     found->slot_size = view->slot_size;
-    if (UNLIKELY(found->index * found->slot_size != offset)) {
-        return false;
-    }
     found->state = &view->states[found->index];
     found->slack = LOAD(*found->state);
     return LIKELY(is_live(found->slack));
@@ -68,22 +79,26 @@ HOT_INLINE size_t requested_size(const found_slot *found) {
 
 HOT_INLINE bool has_clean_edges(const thread_context *thread, const unsigned char *slot,
                                 const found_slot *found) {
-    return LIKELY((byte_before(slot) | slot[found->slot_size - 1]) == 0) &&
-           LIKELY(canary_damage(thread->canary_key, slot, requested_size(found), found->slack) ==
-                  0);
+    const uint64_t damage =
+        canary_damage(thread->canary_key, slot, requested_size(found), found->slack);
+    return LIKELY((byte_before(slot) | slot[found->slot_size - 1]) == 0) && LIKELY(damage == 0);
 }
 
 HOT_INLINE queue_kind queue_kind_for(const thread_context *thread, const slab_view *view) {
     return LOAD(view->owner_id) == thread->id ? QUEUE_OWN : QUEUE_FOREIGN;
 }
 
+HOT_INLINE queue_entry *entry_at(const queue *ring, uint32_t position) {
+    return &ring->entries[opaque(ring->mask) & position];
+}
+
 HOT_INLINE queue_entry oldest_entry(const queue *ring) {
-    return ring->entries[LOAD(ring->head) & ring->mask];
+    return *entry_at(ring, LOAD(ring->head));
 }
 
 HOT_INLINE void queue_push(queue *ring, queue_entry entry) {
     const uint32_t tail = LOAD(ring->tail);
-    ring->entries[tail & ring->mask] = entry;
+    *entry_at(ring, tail) = entry;
     RELEASE(ring->tail, tail + 1);
 }
 

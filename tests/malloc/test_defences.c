@@ -1,5 +1,5 @@
 /* Defences that can weaken without any call giving a wrong result. */
-#include "malloc/layout.h"
+#include "malloc/slot.h"
 #include "support/testing.h"
 
 #include <unistd.h>
@@ -58,6 +58,46 @@ static void the_seed_keys_the_canaries_and_the_shuffle(void **state) {
     assert_memory_not_equal(places[0], places[1], sizeof places[0]);
 }
 
+/* Counts the different distances from one new block to the next, and how often it is one slot. */
+static void placement_is_shuffled_within_runs_of_eight(void **state) {
+    (void)state;
+    enum { COUNT = 4000, SLOT_BYTES = 16, REACH = 15 };
+    thread_context *thread = attach_to_new(defaults());
+    size_t seen[2 * REACH + 1] = {0};
+    intptr_t last = 0;
+    for (size_t count = 0; count < COUNT; count++) {
+        const intptr_t place = (intptr_t)picket_instance_alloc(thread, 1) / SLOT_BYTES;
+        if (place - last >= -REACH && place - last <= REACH) {
+            seen[place - last + REACH]++;
+        }
+        last = place;
+    }
+    for (int distance = -7; distance <= 7; distance++) {
+        assert_in_range(seen[distance + REACH], distance != 0, COUNT / 7);
+    }
+    picket_instance_destroy(thread->heap);
+}
+
+/* Every offset from before a slab to past it, for slot sizes with each odd factor. */
+static void only_the_start_of_a_slot_passes_for_one(void **state) {
+    (void)state;
+    thread_context *thread = attach_to_new(defaults());
+    for (size_class class_id = 0; class_id < CLASS_COUNT; class_id++) {
+        const size_t slot_size = class_slot_size(class_id);
+        const slab_view *view =
+            view_at(thread->heap, picket_instance_alloc(thread, slot_size - SLOT_OVERHEAD));
+        const ptrdiff_t span = (ptrdiff_t)(view->slot_count * slot_size);
+        for (ptrdiff_t offset = -UNIT_BYTES; offset < span + UNIT_BYTES; offset++) {
+            const size_t index = index_for(view, (uintptr_t)offset);
+            const bool is_start = offset >= 0 && offset < span && (size_t)offset % slot_size == 0;
+            if (is_start ? index != (size_t)offset / slot_size : index < view->slot_count) {
+                fail_msg("offset %td in slots of %zu gives index %zu", offset, slot_size, index);
+            }
+        }
+    }
+    picket_instance_destroy(thread->heap);
+}
+
 static bool refuse_guard(void *context, void *start, size_t length) {
     (void)context, (void)start, (void)length;
     return false;
@@ -112,6 +152,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_canarys_first_bytes_vary_from_block_to_block),
         cmocka_unit_test(the_seed_keys_the_canaries_and_the_shuffle),
+        cmocka_unit_test(placement_is_shuffled_within_runs_of_eight),
+        cmocka_unit_test(only_the_start_of_a_slot_passes_for_one),
         cmocka_unit_test(unmapping_a_block_returns_its_guards_to_the_budget),
         cmocka_unit_test(the_block_just_freed_is_the_last_resort),
         cmocka_unit_test(the_walker_needs_no_place_for_its_fault),

@@ -203,7 +203,7 @@ static bool has_guards(const char *block, size_t size) {
     bool before = false;
     bool after = false;
     /* A block may have room to grow, or have shrunk. */
-    for (size_t distance = 0; distance <= 3 * size; distance += page) {
+    for (size_t distance = 0; distance <= size; distance += page) {
         before = before || (distance <= page && is_protected(block - 1 - distance));
         after = after || is_protected(block + size + distance);
     }
@@ -225,6 +225,36 @@ static void large_blocks_lie_between_guards(void) {
         const size_t size = 256 * KIB + i * 1001;
         assert_true(has_guards(realloc(malloc(size / 2 << i % 6), size), size));
     }
+}
+
+/* Through the sizes at which room to grow is rounded to huge pages. */
+static void the_back_guard_follows_a_block_that_is_resized(void) {
+    char *block = NULL;
+    size_t size = 140 * KIB;
+    for (; size < 12 * MIB; size += size / 9) {
+        assert_true(has_guards(block = realloc(block, size), size));
+        char *const other = malloc(size);
+        assert_true(has_guards(other, size));
+        free(other);
+    }
+    for (; size > 140 * KIB; size -= size / 7) {
+        assert_true(has_guards(block = realloc(block, size), size));
+    }
+    free(block);
+}
+
+static void a_block_that_wavers_in_size_settles(void) {
+    char *block = NULL;
+    for (size_t size = 140 * KIB; size < 12 * MIB; size += size / 9) {
+        size_t moves = 0;
+        for (size_t step = 0; step < 20; step++) {
+            const uintptr_t before = (uintptr_t)block;
+            block = realloc(block, size + step % 2 * 2 * page_size());
+            moves += (uintptr_t)block != before;
+        }
+        assert_in_range(moves, 0, 3);
+    }
+    free(block);
 }
 
 static void a_run_through_small_blocks_meets_a_guard(void) {
@@ -306,6 +336,8 @@ int main(int argc, char **argv) {
         ISOLATED(memory_of_a_sleeping_thread_comes_back),
         ISOLATED(growing_by_one_element_is_amortised_linear),
         ISOLATED(large_blocks_lie_between_guards),
+        ISOLATED(the_back_guard_follows_a_block_that_is_resized),
+        ISOLATED(a_block_that_wavers_in_size_settles),
         ISOLATED(a_run_through_small_blocks_meets_a_guard),
         ISOLATED(gives_up_guards_before_it_fails),
     };

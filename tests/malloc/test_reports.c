@@ -314,6 +314,26 @@ static void log_path_takes_the_whole_report(void **state) {
     assert_stack(text, "allocated by thread", "make_block overflow");
 }
 
+static void overflow_elsewhere(void) {
+    assert_int_equal(chdir("/proc"), 0);
+    overflow();
+}
+
+static void a_relative_log_path_stays_where_the_program_started(void **state) {
+    (void)state;
+    char options[] = "log_path=picket-log-XXXXXX";
+    char *const path = strrchr(options, '=') + 1;
+    const int log = mkstemp(path);
+    const outcome result = play(options, overflow_elsewhere);
+    char text[sizeof result.errors] = "";
+    const ssize_t length = read(log, text, sizeof text - 1);
+    close(log);
+    unlink(path);
+    assert_null(strstr(result.errors, " 0x"));
+    assert_true(length > 0);
+    assert_non_null(strstr(text, "overflow found by free"));
+}
+
 int main(int argc, char **argv) {
     play_if_asked(argc, argv);
     const struct CMUnitTest tests[] = {
@@ -332,6 +352,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(leaks_are_listed_by_site_largest_first),
         cmocka_unit_test(what_libc_keeps_is_no_leak),
         cmocka_unit_test(log_path_takes_the_whole_report),
+        cmocka_unit_test(a_relative_log_path_stays_where_the_program_started),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

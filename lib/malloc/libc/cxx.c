@@ -54,7 +54,11 @@ static void own_delete(void *block) {
 }
 
 static void own_delete_array(void *block) {
-    cxx_delete(block);
+    if (LIKELY(cxx_delete == own_delete)) {
+        process_free(block);
+    } else {
+        cxx_delete(block);
+    }
 }
 
 static void own_delete_aligned(void *block, size_t alignment) {

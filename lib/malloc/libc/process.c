@@ -3,10 +3,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <link.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "core/port.h"
+#include "malloc/internal.h"
 #include "malloc/report/report.h"
 
 process_options picket_options;
@@ -21,10 +25,11 @@ static bool has_read_environment;
 static bool has_started_tracing;
 static picket_fault_handler *fault_handler;
 static void *fault_context;
+static const char *pinned_log_path;
 
 void picket_process_log(const char *text, size_t length) {
     const int saved_errno = errno;
-    const char *const path = picket_options.log_path;
+    const char *const path = pinned_log_path != NULL ? pinned_log_path : picket_options.log_path;
     /* Opened each time, since the program may close any descriptor. */
     const int log =
         *path != '\0' ? open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600) : -1;
@@ -79,6 +84,33 @@ static void read_options(void) {
     }
 }
 
+static int add_module(struct dl_phdr_info *module, size_t info_size, void *bytes) {
+    (void)info_size;
+    for (size_t i = 0; i < module->dlpi_phnum; i++) {
+        if (module->dlpi_phdr[i].p_type == PT_LOAD) {
+            *(size_t *)bytes += module->dlpi_phdr[i].p_filesz;
+        }
+    }
+    return 0;
+}
+
+/* A relative path must not follow the program's chdir. */
+static void pin_log_path(instance *heap) {
+    const char *const path = picket_options.log_path;
+    if (*path == '\0' || *path == '/' || pinned_log_path != NULL) {
+        return;
+    }
+    const int saved_errno = errno;
+    char *const pinned = picket_new_record(heap, PATH_MAX + OPTION_PATH_MAX);
+    if (pinned != NULL && getcwd(pinned, PATH_MAX) != NULL) {
+        char *const end = pinned + strlen(pinned);
+        *end = '/';
+        memcpy(end + 1, path, strlen(path) + 1);
+        pinned_log_path = pinned;
+    }
+    errno = saved_errno;
+}
+
 static void apply_options(instance_config *config) {
     config->check_sizes = picket_options.check_sizes;
     config->memory_limit = picket_options.memory_limit > 0 ? picket_options.memory_limit : SIZE_MAX;
@@ -97,6 +129,7 @@ COLD static instance *set_up(void) {
     }
     if (heap != NULL) {
         apply_options(&heap->config);
+        pin_log_path(heap);
         if (is_first) {
             picket_threads_set_up();
         }
@@ -141,6 +174,11 @@ void picket_process_check(void) {
 __attribute__((constructor(101))) static void at_start(void) {
     instance *const heap = set_up();
     picket_thread_rewatch();
+    size_t program_bytes = 0;
+    dl_iterate_phdr(add_module, &program_bytes);
+    if (heap != NULL) {
+        STORE(heap->program_bytes, program_bytes);
+    }
     if (heap != NULL && picket_options.stacks) {
         picket_list_leaks_at_exit(heap);
     }

@@ -42,15 +42,20 @@ enum { LANE_BYTES_MAX = 16 };
 
 #define COMMON_PATH(thread, call, ...) WITH_LANES((thread)->lane_bytes, call, __VA_ARGS__, thread)
 
-enum { SHORT_SLOT_MAX = 96 };
+enum {
+    SHORT_SLOT_MAX = 96,
+    MEDIUM_SLOT_MAX = 2 * STEP_BYTES,
+    DENSE_SLOT_MAX = 8192, /* a longer slot may have whole pages that were never touched */
+};
 
-/* How far apart the accesses to a slot lie, so that those from its two ends meet and stay inside.
- */
+/* How far apart the accesses to a short slot lie, so that the two threes meet and stay inside. */
 static inline uint8_t stride_for(size_t slot_size) {
-    if (slot_size <= SHORT_SLOT_MAX) {
-        return slot_size >= 48 ? 16 : 0;
-    }
-    return (uint8_t)((smaller(slot_size, STEP_BYTES) + 96) / 128 * 16);
+    return slot_size >= 48 ? 16 : 0;
+}
+
+/* Where a short slot's second three accesses start. */
+static inline uint8_t second_for(size_t slot_size) {
+    return (uint8_t)(slot_size - 16 - 2 * stride_for(slot_size));
 }
 
 #endif

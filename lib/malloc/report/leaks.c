@@ -15,7 +15,7 @@ enum { LISTED_SITES = 100, POINTER_HOPS = 512, LINE_BYTES = 128 };
 static bool is_readable(const instance *heap, const void *block) {
     const large_range *const range = picket_range_find(&heap->large, block);
     return range != NULL ? range->state == RANGE_LIVE
-                         : segment_of(heap, block) != NULL && view_at(heap, block)->span != 0;
+                         : segment_of(heap, block) != NULL && view_at(heap, block)->slot_count != 0;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): `hops` bounds it.
