@@ -4,12 +4,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/time.h>
 
 #include "switch.h"
 #include "targets/harness.h"
 
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t max_size);
+
+enum { HANG_CPU_SECONDS = 2 };
 
 static script_target target;
 static bool plain_bytes;
@@ -42,6 +45,8 @@ static void show_reach(void) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    /* An input takes milliseconds. Unlike libFuzzer's own limit, this one ignores a busy machine. */
+    setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_sec = HANG_CPU_SECONDS}, NULL);
     harness_run(target, NULL, data, size);
     if (shows_reach) {
         show_reach();

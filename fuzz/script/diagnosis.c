@@ -82,8 +82,8 @@ static size_t damaged_in_word(const script_run *run, uintptr_t address) {
 static bool names_damage(script_run *run, const picket_fault *fault) {
     const uintptr_t address = (uintptr_t)fault->block + (uintptr_t)fault->offset;
     const size_t count = damaged_in_word(run, address);
-    if (run->damage_count > 1 && fault->rule == PICKET_RULE_LINK) {
-        return true; /* a link is judged by its other end, which may be damaged too */
+    if (count == 0 && run->damage_count > 1 && fault->rule == PICKET_RULE_LINK) {
+        return true; /* the link's other end is damaged, and so is the header that would show it */
     }
     if (count != 1 || run->wounded) {
         return count > 0;

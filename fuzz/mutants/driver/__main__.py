@@ -14,6 +14,13 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def earlier_sample(text: str) -> tuple[int, int]:
+    seed, colon, count = text.partition(":")
+    if not colon:
+        raise argparse.ArgumentTypeError(f"must be SEED:COUNT, not '{text}'")
+    return positive(seed), positive(count)
+
+
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="ci/mutants")
     jobs = parser.add_subparsers(dest="job", required=True)
@@ -26,6 +33,8 @@ def parse_arguments() -> argparse.Namespace:
     fuzz.add_argument("--keep", action="store_true")
     sample.add_argument("--count", type=positive, default=500)
     sample.add_argument("--seed", type=positive, default=3)
+    sample.add_argument("--without", type=earlier_sample, action="append", default=[])
+    sample.add_argument("--under", default="lib")
     sample.add_argument("--fuzz", type=positive, default=0)
     sample.add_argument("--tests", action="store_true")
     arguments = sys.argv[1:]
@@ -43,7 +52,8 @@ def main() -> int:
         elif args.job == "corpus":
             passed = planted.kill_with_corpus(args.names)
         else:
-            passed = mechanical.kill_sample(args.names, args.count, args.seed, args.fuzz, args.tests)
+            sample = mechanical.choose(args.names, args.count, args.seed, args.without, args.under)
+            passed = mechanical.kill_sample(sample, args.fuzz, args.tests)
     except SetupError as error:
         print(f"ci/mutants: {error}", file=sys.stderr)
         return 2

@@ -107,6 +107,8 @@ class Bench:
         seconds = usage.ru_utime + usage.ru_stime
         if process.returncode in (0, -signal.SIGXCPU):
             return Run(None, seconds, log)
+        if process.returncode == -signal.SIGPROF:
+            return Run("hang", seconds, log)
         for pattern, cause in CAUSES:
             if found := re.search(pattern, log, re.MULTILINE):
                 return Run(found.expand(cause), seconds, log)

@@ -7,6 +7,7 @@ import re
 import shlex
 import subprocess
 from collections import Counter
+from pathlib import Path
 
 import unit_tests
 from bench import BUILD, PROGRAMS, TARGETS, Bench, on_every_core, say
@@ -15,6 +16,7 @@ from weave import ROOT, Mutant, SetupError, library_files, lines_of, read_source
 
 SURVIVORS = ROOT / "fuzz/mutants/survivors.ini"
 FLOOR_PERCENT = 95
+SHORT_TURN = 40  # inputs
 # No input can run these: a fuzz target has libc, and its own instance, pages, secret and handler.
 OUT_OF_REACH = re.compile(r"lib/(malloc/(libc/|report/|system_pages)|core/port_|.*_bare\.c)")
 HARMLESS = ("equivalent", "tuning")
@@ -35,6 +37,22 @@ def draw(mutations: list[Mutation], count: int, seed: int) -> list[Mutation]:
     )
     drawn = set(ranked[:count])
     return [mutation for mutation in mutations if mutation in drawn]
+
+
+def choose(
+    names: list[str], count: int, seed: int, without: list[tuple[int, int]], under: str
+) -> list[Mutation]:
+    """The named mutants, or else a sample that shares none with the other samples."""
+    everything = all_mutations()
+    if unknown := set(names) - {each.mutant.name for each in everything}:
+        raise SetupError(f"no mutant is called '{min(unknown)}'")
+    taken = {each for other, size in without for each in draw(everything, size, other)}
+    left = [each for each in everything if each not in taken and each.mutant.file.startswith(under)]
+    sample = [each for each in everything if each.mutant.name in names] or draw(left, count, seed)
+    if not sample:
+        raise SetupError(f"no mutant is left under '{under}'")
+    say(f"Took {len(sample)} of {len(everything)} mutants")
+    return sample
 
 
 def drop_ill_formed(numbers: dict[Mutant, int]) -> None:
@@ -72,6 +90,16 @@ def targets_for(mutant: Mutant) -> list[str]:
     return [target for target in TARGETS if mutant.engine in ("core", target.split("_")[0])]
 
 
+def is_killed(bench: Bench, mutant: Mutant, inputs: dict[str, list[Path]]) -> bool:
+    """Most die early in some target, so each target has a short turn before any has a long one."""
+    return any(
+        bench.run(mutant, target, paths[turn]).cause
+        for turn in (slice(SHORT_TURN), slice(SHORT_TURN, None))
+        for target, paths in inputs.items()
+        if paths[turn]
+    )
+
+
 def add_killer(bench: Bench, mutant: Mutant, targets: list[str], seconds: int) -> bool:
     """Fuzzes for an input that kills the mutant, and adds it to the corpus."""
     for target in targets:
@@ -93,28 +121,23 @@ def summarise(outcomes: Counter[str]) -> bool:
     return percent >= FLOOR_PERCENT
 
 
-def prepare(names: list[str], count: int, seed: int) -> tuple[Bench, list[Mutation]]:
-    everything = all_mutations()
-    if unknown := set(names) - {each.mutant.name for each in everything}:
-        raise SetupError(f"no mutant is called '{min(unknown)}'")
-    sample = [m for m in everything if m.mutant.name in names] or draw(everything, count, seed)
+def prepare(sample: list[Mutation], *programs: str) -> tuple[Bench, list[Mutation]]:
     numbers = {each.mutant: number for number, each in enumerate(sample, 1)}
     drop_ill_formed(numbers)
-    say(f"Took {len(sample)} of {len(everything)} mutants; {len(numbers)} of them compile")
     bench = Bench("mechanical", numbers)
-    bench.build("fuzzer", "tool")
+    bench.build(*programs)
     return bench, [each for each in sample if each.mutant in numbers]
 
 
-def kill_sample(names: list[str], count: int, seed: int, fuzz_seconds: int, tests: bool) -> bool:
+def kill_sample(drawn: list[Mutation], fuzz_seconds: int, tests: bool) -> bool:
     labels = load_labels()
-    bench, sample = prepare(names, count, seed)
+    bench, sample = prepare(drawn, "fuzzer", *["tool"] * bool(fuzz_seconds))
     reach = bench.reach(TARGETS)
 
     def attack(mutation: Mutation) -> str:
         mutant = mutation.mutant
         inputs = reach[mutant]
-        if any(bench.run(mutant, target, inputs[target]).cause for target in inputs):
+        if is_killed(bench, mutant, inputs):
             return BY_CORPUS
         if fuzz_seconds and mutant.name not in labels:
             if add_killer(bench, mutant, list(inputs) or targets_for(mutant), fuzz_seconds):
