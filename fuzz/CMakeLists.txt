@@ -1,13 +1,18 @@
 # Sources that need no libc, by role. The heap viewer also compiles them for WebAssembly.
 set(codec_sources bytes.c id_map.c print.c reader.c script.c text.c traces.c words.c)
-set(runner_sources calls.c damage.c diagnosis.c fault_record.c heap_control.c heap_oracles.c
-                   heap_subject.c model.c pattern.c region.c replay.c runner.c verdict.c)
+set(runner_sources calls.c canaries.c damage.c diagnosis.c fault_record.c heap_control.c
+                   heap_defences.c heap_iteration.c heap_oracles.c heap_placement.c heap_poison.c
+                   heap_records.c heap_subject.c model.c pattern.c region.c replay.c runner.c
+                   verdict.c)
 list(TRANSFORM codec_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/script/)
 list(TRANSFORM runner_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/script/)
 
-add_library(picket_script STATIC ${codec_sources} ${runner_sources} script/choose.c script/hosted.c
-            script/interfaces.c script/malloc_defences.c script/malloc_oracles.c
-            script/malloc_records.c script/malloc_subject.c script/mutate.c script/pages.c)
+set(hosted_sources aborts.c choose.c heap_extremes.c hosted.c interfaces.c malloc_defences.c
+                   malloc_guards.c malloc_limits.c malloc_oracles.c malloc_records.c
+                   malloc_requests.c malloc_subject.c malloc_threads.c mutate.c pages.c)
+list(TRANSFORM hosted_sources PREPEND script/)
+
+add_library(picket_script STATIC ${codec_sources} ${runner_sources} ${hosted_sources})
 target_include_directories(picket_script PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
 target_link_libraries(picket_script PUBLIC picket_heap PRIVATE picket_malloc_engine)
 set_target_properties(picket_script PROPERTIES
@@ -47,6 +52,10 @@ if(PICKET_BUILD_FUZZERS AND NOT PICKET_EXTERNAL_ENGINE)
     foreach(library IN ITEMS picket_core picket_heap picket_malloc_engine)
         target_compile_options(${library} PRIVATE ${coverage})
     endforeach()
+    set(valgrind_tap -include ${CMAKE_CURRENT_SOURCE_DIR}/script/valgrind_tap.h)
+    set_source_files_properties(${PROJECT_SOURCE_DIR}/lib/heap/watch_hosted.c
+                                TARGET_DIRECTORY picket_heap
+                                PROPERTIES COMPILE_OPTIONS "${valgrind_tap}")
     set_source_files_properties(script/interfaces.c PROPERTIES COMPILE_OPTIONS ${coverage})
 endif()
 

@@ -197,6 +197,9 @@ static bool leave_out(FILE *out, const trial_notes *notes, size_t step, const sc
             fprintf(out, "    named[%" PRIu32 "] = NULL;\n", op->id);
         }
     }
+    if (op->kind > SCRIPT_EXIT && op->kind < SCRIPT_OVERFLOW && op->kind != SCRIPT_RACE) {
+        cause = "only the script engine can do it";
+    }
     if (cause) {
         fprintf(out, "    /* Step %zu is left out: %s. */\n", step, cause);
     }

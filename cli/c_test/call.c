@@ -20,6 +20,7 @@ static const char *const forms[SCRIPT_KIND_COUNT] = {
     [SCRIPT_CHECK] = "walk(S)",
     [SCRIPT_TRIM] = "malloc_trim(0)",
     [SCRIPT_EXIT] = "end_thread()",
+    [SCRIPT_RACE] = "release(P)",
     [SCRIPT_OVERFLOW] = "overflow(I, X)",
     [SCRIPT_UNDERFLOW] = "underflow(I, X)",
     [SCRIPT_FLIP] = "flip(P, X)",

@@ -14,6 +14,8 @@ foreach(set IN ITEMS planted mechanical)
     set(copy ${CMAKE_CURRENT_BINARY_DIR}/${set})
     list(TRANSFORM sources PREPEND ${copy}/ OUTPUT_VARIABLE copies)
     set_source_files_properties(${copies} PROPERTIES GENERATED ON)
+    set_source_files_properties(${copy}/lib/heap/watch_hosted.c
+                                PROPERTIES COMPILE_OPTIONS "${valgrind_tap}")
     add_library(${set}_lib OBJECT EXCLUDE_FROM_ALL ${copies} ../script/interfaces.c)
     target_include_directories(${set}_lib PRIVATE ${copy}/lib ${copy}/lib/include ..)
     target_compile_options(${set}_lib PRIVATE ${coverage} -w -gline-tables-only

@@ -1,4 +1,4 @@
-/* Chooses one mutant at run time, so that one build serves them all. It calls nothing, since it
+/* Chooses mutants at run time, so that one build serves them all. It calls nothing, since it
  * also goes into builds without libc, and it includes nothing, since it comes before all else. */
 #ifndef PICKET_MUTANTS_SWITCH_H
 #define PICKET_MUTANTS_SWITCH_H
@@ -6,13 +6,14 @@
 enum { MUTANT_LIMIT = 16384 };
 
 // NOLINTBEGIN(misc-definitions-in-headers)
-__attribute__((weak, visibility("hidden"))) int mutant_chosen; /* 0 is none */
+__attribute__((weak, visibility("hidden"))) _Bool mutant_chosen[MUTANT_LIMIT];
 __attribute__((weak, visibility("hidden"))) _Bool mutant_reached[MUTANT_LIMIT];
 // NOLINTEND(misc-definitions-in-headers)
 
-#define MUTANT(number) (mutant_reached[number] = 1, mutant_chosen == (number))
+#define MUTANT(number) (mutant_reached[number] = 1, mutant_chosen[number])
 
-/* glibc gives each constructor the arguments of main. */
+/* PICKET_MUTANT lists numbers between commas; no mutant has 0. glibc gives each constructor the
+ * arguments of main. */
 __attribute__((constructor)) static void choose_mutant(int argc, char **argv, char **variables) {
     (void)argc;
     (void)argv;
@@ -22,10 +23,13 @@ __attribute__((constructor)) static void choose_mutant(int argc, char **argv, ch
         for (; *name != '\0' && *at == *name; name++) {
             at++;
         }
-        if (*name == '\0') {
-            for (mutant_chosen = 0; *at != '\0'; at++) {
-                mutant_chosen = 10 * mutant_chosen + *at - '0';
+        while (*name == '\0' && *at != '\0') {
+            int number = 0;
+            for (; *at != '\0' && *at != ','; at++) {
+                number = 10 * number + *at - '0';
             }
+            mutant_chosen[number] = 1;
+            at += *at == ',';
         }
     }
 }

@@ -45,7 +45,8 @@ static void show_reach(void) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    /* An input takes milliseconds. Unlike libFuzzer's own limit, this one ignores a busy machine. */
+    /* An input takes milliseconds. Unlike libFuzzer's own limit, this one ignores a busy machine.
+     */
     setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_sec = HANG_CPU_SECONDS}, NULL);
     harness_run(target, NULL, data, size);
     if (shows_reach) {

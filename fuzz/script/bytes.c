@@ -4,12 +4,23 @@
 
 static const uint8_t magic[] = {0x89, 'P', 'K', 'T'};
 
-/* The low six bits of an operation's first byte. The first codes are the kinds themselves. Codes
+/* The low six bits of an operation's first byte. The first codes each name one kind. Codes
  * from CODE_COMMON on repeat the commonest kinds, and those between are kept for later kinds. */
 enum { CODE_THREAD = 30, CODE_OFFSET = 31, CODE_COMMON = 32, CODE_BITS = 6, SHORT_THREADS = 4 };
 static const uint8_t common_kinds[8] = {SCRIPT_ALLOC, SCRIPT_FREE,    SCRIPT_ALLOC, SCRIPT_REALLOC,
                                         SCRIPT_FREE,  SCRIPT_ALIGNED, SCRIPT_ALLOC, SCRIPT_FREE};
-_Static_assert((int)SCRIPT_KIND_COUNT <= (int)CODE_THREAD, "each kind has a code");
+/* Codes are stored, so a new kind goes at the end. */
+static const uint8_t coded_kinds[] = {
+    SCRIPT_ALLOC,      SCRIPT_CALLOC,   SCRIPT_ALIGNED, SCRIPT_REALLOC,  SCRIPT_FREE,
+    SCRIPT_FREE_SIZED, SCRIPT_SIZE,     SCRIPT_LARGEST, SCRIPT_EXTEND,   SCRIPT_FAIL,
+    SCRIPT_ITERATE,    SCRIPT_CHECK,    SCRIPT_TRIM,    SCRIPT_EXIT,     SCRIPT_OVERFLOW,
+    SCRIPT_UNDERFLOW,  SCRIPT_FLIP,     SCRIPT_WRITE,   SCRIPT_SCRIBBLE, SCRIPT_FORK,
+    SCRIPT_RACE,       SCRIPT_MAPPINGS, SCRIPT_FORGE,   SCRIPT_SABOTAGE, SCRIPT_ANOTHER,
+    SCRIPT_BURST,
+};
+_Static_assert(sizeof coded_kinds == SCRIPT_KIND_COUNT &&
+                   (int)SCRIPT_KIND_COUNT <= (int)CODE_THREAD,
+               "each kind has a code");
 
 /* A number's first byte is its value, or one of these. */
 enum {
@@ -146,7 +157,8 @@ bool script_bytes_next(script_reader *reader, script_op *op) {
     } while (code >= SCRIPT_KIND_COUNT && code < CODE_COMMON);
 
     *op = (script_op){
-        .kind = (script_kind)(code < CODE_COMMON ? code : common_kinds[code % sizeof common_kinds]),
+        .kind = (script_kind)(code < CODE_COMMON ? coded_kinds[code]
+                                                 : common_kinds[code % sizeof common_kinds]),
         .thread = long_thread != 0 ? long_thread : first >> CODE_BITS,
     };
     const script_kind_info *const info = &script_kinds[op->kind];
@@ -219,6 +231,14 @@ size_t script_header_to_bytes(const script_header *header, uint8_t out[SCRIPT_HE
     return (size_t)(end - out);
 }
 
+static uint32_t code_of(script_kind kind) {
+    uint32_t code = 0;
+    while (coded_kinds[code] != kind) {
+        code++;
+    }
+    return code;
+}
+
 size_t script_op_to_bytes(const script_op *op, uint8_t out[SCRIPT_OP_MAX]) {
     const script_kind_info *const info = &script_kinds[op->kind];
     uint8_t *end = out;
@@ -229,7 +249,7 @@ size_t script_op_to_bytes(const script_op *op, uint8_t out[SCRIPT_OP_MAX]) {
     if (op->offset != 0 && !has_inline_offset(op->kind)) {
         end = put_offset(put(end, CODE_OFFSET, 0, 0), op->offset);
     }
-    end = put(end, (short_thread ? op->thread << CODE_BITS : 0) | op->kind, 0, 0);
+    end = put(end, (short_thread ? op->thread << CODE_BITS : 0) | code_of(op->kind), 0, 0);
     if (info->takes != SCRIPT_TAKES_NOTHING) {
         end = put_id(end, op->id);
     }

@@ -124,7 +124,7 @@ static bool take_result(script_run *run, script_request *request, void *result) 
         }
         return false;
     }
-    if (run->engine != NULL && run_is_intact(run)) {
+    if (run->engine != NULL && run_is_judged(run) && run->reports == 0) {
         run->engine->judge_request(run, request);
     }
     run->just_freed = NULL;
@@ -186,6 +186,9 @@ static void fill(script_run *run, const model_block *block, size_t from) {
     } else {
         pattern_fill(bytes_of(block), block->serial, from, block->size);
     }
+    if (run->engine != NULL && run_is_intact(run)) {
+        run_judge_canary(run, block);
+    }
 }
 
 void run_allocate(script_run *run, const script_op *op) {
@@ -216,8 +219,9 @@ static void end_life(script_run *run, model_block *block) {
     block->freed_at = run->requests;
 }
 
-static void note_freed(script_run *run, model_block *block) {
+void run_note_freed(script_run *run, model_block *block) {
     end_life(run, block);
+    run->last_freed = block->address;
     run->last_freed_size = block->size;
     run->just_freed = block;
     check_wiped(run, block, 0);
@@ -237,6 +241,7 @@ static void check_resized(script_run *run, const model_block *old, model_block *
     if (block->address == old->address) {
         check_wiped(run, old, block->size + SHRINK_MARGIN);
     } else if (block->address >= old->address + old->size || model_end(block) <= old->address) {
+        run->last_freed = old->address;
         run->last_freed_size = old->size;
         check_wiped(run, old, 0);
     }
@@ -264,7 +269,7 @@ static void resize(script_run *run, const script_op *op, run_expectation expecte
             check_resized(run, &old, resized);
         }
     } else if (request.size == 0) {
-        note_freed(run, block);
+        run_note_freed(run, block);
         if (op->id <= SCRIPT_ID_MAX && !model_set(&run->blocks, op->id, NULL)) {
             run_out_of_memory(run);
         }
@@ -283,7 +288,7 @@ static void release(script_run *run, run_expectation expected, model_block *bloc
         run->subject->free(run->self, (void *)expected.pointer);
     }
     if (run_end_call(run) && block != NULL) {
-        note_freed(run, block);
+        run_note_freed(run, block);
     }
 }
 

@@ -57,11 +57,15 @@ static uint64_t some_size(mutator *m) {
 
 script_kind mutator_some_kind(mutator *m) {
     static const uint8_t weights[SCRIPT_KIND_COUNT] = {
-        [SCRIPT_ALLOC] = 56, [SCRIPT_CALLOC] = 6,     [SCRIPT_ALIGNED] = 10, [SCRIPT_REALLOC] = 24,
-        [SCRIPT_FREE] = 52,  [SCRIPT_FREE_SIZED] = 6, [SCRIPT_SIZE] = 2,     [SCRIPT_LARGEST] = 3,
-        [SCRIPT_EXTEND] = 2, [SCRIPT_FAIL] = 2,       [SCRIPT_ITERATE] = 3,  [SCRIPT_CHECK] = 8,
-        [SCRIPT_TRIM] = 4,   [SCRIPT_EXIT] = 4,       [SCRIPT_OVERFLOW] = 2, [SCRIPT_UNDERFLOW] = 2,
-        [SCRIPT_FLIP] = 7,   [SCRIPT_WRITE] = 1,      [SCRIPT_SCRIBBLE] = 6,
+        [SCRIPT_ALLOC] = 56,    [SCRIPT_CALLOC] = 6,   [SCRIPT_ALIGNED] = 10,
+        [SCRIPT_REALLOC] = 24,  [SCRIPT_FREE] = 52,    [SCRIPT_FREE_SIZED] = 6,
+        [SCRIPT_SIZE] = 2,      [SCRIPT_LARGEST] = 3,  [SCRIPT_EXTEND] = 2,
+        [SCRIPT_FAIL] = 2,      [SCRIPT_ITERATE] = 3,  [SCRIPT_CHECK] = 8,
+        [SCRIPT_TRIM] = 4,      [SCRIPT_EXIT] = 4,     [SCRIPT_OVERFLOW] = 2,
+        [SCRIPT_UNDERFLOW] = 2, [SCRIPT_FLIP] = 7,     [SCRIPT_WRITE] = 1,
+        [SCRIPT_SCRIBBLE] = 6,  [SCRIPT_BURST] = 1,    [SCRIPT_FORK] = 1,
+        [SCRIPT_RACE] = 1,      [SCRIPT_MAPPINGS] = 1, [SCRIPT_FORGE] = 1,
+        [SCRIPT_SABOTAGE] = 1,  [SCRIPT_ANOTHER] = 1,
     };
     for (;;) {
         const script_kind kind = (script_kind)below(m, SCRIPT_KIND_COUNT);
@@ -121,6 +125,12 @@ static uint64_t some_alignment(mutator *m) {
                            : below(m, 100);
 }
 
+/* Where most limits lie. */
+static uint64_t near_power(mutator *m) {
+    const uint64_t power = chance(m, 25) ? UINT64_C(1) << 32 : UINT64_C(1) << below(m, 20);
+    return power + 2 - (chance(m, 80) ? below(m, 5) : scaled(m, 8192));
+}
+
 void mutator_choose_operands(mutator *m, script_op *op) {
     switch (op->kind) {
     case SCRIPT_CALLOC:
@@ -135,6 +145,7 @@ void mutator_choose_operands(mutator *m, script_op *op) {
     case SCRIPT_ALLOC:
     case SCRIPT_REALLOC:
     case SCRIPT_EXTEND:
+    case SCRIPT_FORK:
         op->size = some_size(m);
         break;
     case SCRIPT_FREE_SIZED: {
@@ -147,6 +158,19 @@ void mutator_choose_operands(mutator *m, script_op *op) {
         op->size = 1 + scaled(m, 8);
         op->extra = scaled(m, 6);
         break;
+    case SCRIPT_BURST:
+        op->size = some_size(m);
+        op->extra = 8 + scaled(m, 600);
+        break;
+    case SCRIPT_SABOTAGE:
+        op->size = below(m, 16);
+        op->extra = below(m, 16);
+        break;
+    case SCRIPT_ANOTHER:
+        op->size = near_power(m);
+        op->extra = m->target->is_malloc ? below(m, 16) : near_power(m);
+        break;
+    case SCRIPT_MAPPINGS:
     case SCRIPT_ITERATE:
     case SCRIPT_CHECK:
         op->size = scaled(m, 40);
@@ -167,8 +191,10 @@ script_op mutator_some_op(mutator *m, script_kind kind) {
     }
     if (kind >= SCRIPT_FLIP) {
         aim_write(m, &op);
-    } else if (kind >= SCRIPT_OVERFLOW) {
+    } else if (kind >= SCRIPT_OVERFLOW || kind == SCRIPT_RACE) {
         op.id = id_among(m, m->live);
+    } else if (kind == SCRIPT_FORGE) {
+        op.id = id_among(m, m->target->is_malloc ? m->live : m->live | m->freed);
     } else if (script_kinds[kind].takes == SCRIPT_TAKES_POINTER) {
         aim_call(m, &op);
     } else if (script_kinds[kind].takes == SCRIPT_TAKES_ID) {
@@ -200,9 +226,10 @@ uint64_t mutator_some_value(mutator *m, script_setting setting) {
     case SCRIPT_SET_BUCKETS:
     case SCRIPT_SET_RECHECK_PERIOD:
     case SCRIPT_SET_KEPT_RANGES:
-    case SCRIPT_SET_MAPPING_BUDGET:
     case SCRIPT_SET_GUARD_EVERY:
         return 1 + scaled(m, 12);
+    case SCRIPT_SET_MAPPING_BUDGET:
+        return 1 + scaled(m, 80);
     case SCRIPT_SET_INTERFACE:
         return chance(m, 40) ? below(m, max + 1) : 0;
     case SCRIPT_SET_MAPPED_LIMIT:

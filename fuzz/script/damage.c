@@ -79,7 +79,8 @@ static bool track(script_run *run, uintptr_t address, uint8_t before, uint8_t af
             .settled = run->wounded,
             .on_discarded_page = block != NULL && !block->live && block->discarded,
             .awaits_recheck = run->engine != NULL && is_freed && !block->discarded &&
-                              block->freed_at == run->requests &&
+                              (run->target->is_malloc ? block->freed_at == run->requests
+                                                      : block == run->just_freed) &&
                               !run_guards_live_block(run, address),
         };
         return true;

@@ -153,10 +153,33 @@ static bool is_own_damage(const script_run *run, const picket_fault *fault) {
            address < block->address + block->size + run->engine->checked_after(block->size);
 }
 
-static void settle_damage(script_run *run) {
+static bool is_in_freed_payload(const picket_fault *fault) {
+    return fault->kind == PICKET_WRITE_AFTER_FREE && fault->offset >= 0;
+}
+
+static void settle_damage(script_run *run, const picket_fault *fault) {
+    const bool retires = is_in_freed_payload(fault);
     run->wounded = true;
-    for (size_t i = 0; i < run->damage_count; i++) {
-        run->damage[i].settled |= !run_guards_live_block(run, run->damage[i].address);
+    for (run_damage *damage = run->damage; damage < run->damage + run->damage_count; damage++) {
+        if (run_guards_live_block(run, damage->address) ||
+            (retires && run->engine->retires != NULL &&
+             !run->engine->retires(run, fault, damage->address))) {
+            continue;
+        }
+        damage->settled = true;
+        if (retires && damage->retired_at == 0) {
+            damage->retired_at = run->totals.steps;
+        }
+    }
+}
+
+static void judge_repetition(script_run *run, const picket_fault *fault) {
+    const uintptr_t address = (uintptr_t)fault->block + (uintptr_t)fault->offset;
+    const run_damage *const damage = run_damage_in(run, address, address + 1);
+    if (run_is_judged(run) && is_in_freed_payload(fault) && damage != NULL &&
+        damage->retired_at != 0 && damage->retired_at < run->totals.steps) {
+        run_fail_on_report(run, SCRIPT_RULE_DIAGNOSIS,
+                           "damaged freed memory is reported once, and retired for good", fault);
     }
 }
 
@@ -174,11 +197,12 @@ void run_on_fault(const picket_fault *fault, void *context) {
         return;
     }
     run_judge_record(run, fault, false);
+    judge_repetition(run, fault);
     if (run->walker_passed && run->expected.kinds == 0) {
         run_fail_on_report(run, SCRIPT_RULE_MISSED, "the walker finds all that a call can", fault);
     }
     if (run->expected.kinds == 0 && !run->read_only && !is_own_damage(run, fault)) {
-        settle_damage(run);
+        settle_damage(run, fault);
     }
 }
 
@@ -222,6 +246,7 @@ void run_judge_walk(script_run *run, picket_status status, const picket_fault *f
         judge_report(run, fault, SCRIPT_RULE_WALKER);
         if (run->engine != NULL && !run->over) {
             run_judge_record(run, fault, true);
+            judge_repetition(run, fault);
         }
         return;
     }

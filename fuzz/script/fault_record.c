@@ -141,3 +141,22 @@ void run_judge_record(script_run *run, const picket_fault *fault, bool by_walker
         judge_text(run, fault); /* not for each of the walks that find the same damage again */
     }
 }
+
+void run_expect_abort(script_run *run, void (*call)(void *context), void *context,
+                      picket_status kind, picket_call found_by, picket_rule rule) {
+    char printed[PICKET_FAULT_TEXT_MAX];
+    if (run->options.host == NULL ||
+        !run->options.host->catch_abort(call, context, printed, sizeof printed)) {
+        return;
+    }
+    char start[96];
+    char ending[64];
+    script_print(start, sizeof start, "picket: %s found by %s at 0x", picket_status_name(kind),
+                 picket_call_name(found_by));
+    script_print(ending, sizeof ending, " (broken rule '%s': ", picket_rule_name(rule));
+    const char *const rest = after(printed, start);
+    if (rest == NULL || (rule != PICKET_RULE_NONE && after(rest, ending) == NULL)) {
+        run_fail(run, printed[0] != '\0' ? SCRIPT_RULE_DIAGNOSIS : SCRIPT_RULE_MISSED, 0, 0, start,
+                 "%s", printed[0] != '\0' ? printed : "the call did not print and abort");
+    }
+}

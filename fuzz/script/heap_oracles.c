@@ -1,15 +1,14 @@
-/* What picket/heap.h promises of placement, statistics and iteration. The model works these out
+/* What picket/heap.h promises of refusals, growth and statistics. The model works these out
  * from its live blocks alone: all that lies between them is free, however the heap has divided it.
  */
 #include "script/heap_state.h"
-#include "script/mix.h"
 
 /* Past this many blocks, a search of the gaps waits for a step that is walked anyway. */
 enum { CHEAP_SEARCH = 1024 };
 
 enum { EDGE_BYTES = 32 };
 
-static uintptr_t end_of_blocks(const script_run *run) {
+uintptr_t script_heap_end_of_blocks(const script_run *run) {
     const uintptr_t start = ((uintptr_t)run->region.base + HEAP_UNIT - 1) / HEAP_UNIT * HEAP_UNIT;
     const size_t size = run->region.size - (start - (uintptr_t)run->region.base);
     const size_t usable = size < PICKET_HEAP_MAX_REGION ? size : PICKET_HEAP_MAX_REGION;
@@ -27,7 +26,8 @@ static size_t largest_gap(const script_run *run, const model_block *taken) {
             start = header + (size_t)heap_span(block->size);
         }
     }
-    return end_of_blocks(run) - start > largest ? end_of_blocks(run) - start : largest;
+    return script_heap_end_of_blocks(run) - start > largest ? script_heap_end_of_blocks(run) - start
+                                                            : largest;
 }
 
 /* The block's own span, and the gap after it. */
@@ -36,8 +36,26 @@ static size_t room_in_place(const script_run *run, const model_block *block) {
     while (right != NULL && !right->live) {
         right = right->next;
     }
-    const uintptr_t end = right != NULL ? right->address - HEAP_HEADER : end_of_blocks(run);
+    const uintptr_t end =
+        right != NULL ? right->address - HEAP_HEADER : script_heap_end_of_blocks(run);
     return end - (block->address - HEAP_HEADER);
+}
+
+bool script_heap_has_broken_header(const script_run *run) {
+    for (const model_block *block = run->blocks.first;
+         block != NULL && run->damage_count > 0 && run_is_judged(run); block = block->next) {
+        if (block->live &&
+            run_damage_in(run, block->address - HEAP_HEADER, block->address) != NULL) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Once a heap has retired memory, only it knows how much is left. */
+static size_t largest_span_claimed(const heap_state *state) {
+    size_t size = 0;
+    return picket_heap_largest_request(state->heap, &size) ? size + HEAP_HEADER : 0;
 }
 
 static void judge_refusal(script_run *run, const script_request *request, uint64_t span) {
@@ -47,8 +65,9 @@ static void judge_refusal(script_run *run, const script_request *request, uint64
         run_fail(run, SCRIPT_RULE_REFUSAL, 0, 0, "the heap grows before it refuses",
                  "%zu bytes were refused, though the callback refused nothing", request->size);
     }
-    const size_t gap = largest_gap(run, NULL);
-    const size_t in_place = request->resized != NULL ? room_in_place(run, request->resized) : 0;
+    const size_t gap = run->wounded ? largest_span_claimed(state) : largest_gap(run, NULL);
+    const size_t in_place =
+        request->resized != NULL && !run->wounded ? room_in_place(run, request->resized) : 0;
     if (span <= gap || span <= in_place) {
         run_fail(run, SCRIPT_RULE_REFUSAL, 0, 0, "a request is served while a fit exists",
                  "%zu bytes were refused with room for %zu", request->size,
@@ -80,6 +99,56 @@ static void judge_leftovers(script_run *run, const script_request *request) {
     }
 }
 
+/* A call that met damage may have let go of the block just freed, unless it had room elsewhere. */
+void script_heap_note_fault(script_run *run) {
+    const heap_state *const state = run->state;
+    if (run->in_step && run->reports == 0 && run->expected.kinds == 0 && !run->read_only &&
+        (run->wounded || run->op.kind > SCRIPT_ALIGNED ||
+         heap_span(state->wanted) > largest_gap(run, run->just_freed))) {
+        run->just_freed = NULL;
+    }
+}
+
+/* A rebuilt heap still holds the latest block back, unless the header after that is broken. */
+static void judge_reuse_after_damage(script_run *run, const script_request *request,
+                                     uint64_t span) {
+    const heap_state *const state = run->state;
+    const model_block *const freed = run->just_freed;
+    if (freed == NULL || request->result != freed->address || state->options.no_quarantine ||
+        run->source_refused || span < heap_span(freed->size)) {
+        return;
+    }
+    const uintptr_t next = freed->address + (size_t)heap_span(freed->size);
+    if (run_damage_in(run, next - HEAP_HEADER, next) == NULL &&
+        span <= largest_span_claimed(state)) {
+        run_fail(run, SCRIPT_RULE_REUSE, request->result, 0,
+                 "other memory is used before the block just freed",
+                 "a request for %zu bytes got that block", request->size);
+    }
+}
+
+void script_heap_judge_growth(script_run *run, size_t needed) {
+    const heap_state *const state = run->state;
+    if (!run_is_intact(run) || run->blocks.records > CHEAP_SEARCH) {
+        return;
+    }
+    const model_block *const latest = model_at(&run->blocks, run->last_freed);
+    uintptr_t tail = run->first_header;
+    for (const model_block *block = run->blocks.first; block != NULL; block = block->next) {
+        if (block->live || block == latest) {
+            tail = block->address - HEAP_HEADER;
+            tail +=
+                block->live && block == run->expected.block ? 0 : (size_t)heap_span(block->size);
+        }
+    }
+    const size_t room = (uintptr_t)run->region.base + run->region.size - HEAP_HEADER - tail;
+    const uint64_t span = heap_span(state->wanted);
+    if (span <= largest_gap(run, latest) || needed + room > span) {
+        run_fail(run, SCRIPT_RULE_CONTRACT, 0, 0, "growth is asked for only what a request lacks",
+                 "%zu bytes were asked for a request of %zu", needed, state->wanted);
+    }
+}
+
 void script_heap_judge_request(script_run *run, const script_request *request) {
     const heap_state *const state = run->state;
     if (request->invalid || request->size > PICKET_HEAP_MAX_REGION ||
@@ -90,7 +159,15 @@ void script_heap_judge_request(script_run *run, const script_request *request) {
     const uint64_t span = heap_span(request->size + padding);
     const model_block *const resized = request->resized;
     const bool can_search = run->blocks.records <= CHEAP_SEARCH || run->walker_passed;
-
+    if (!run_is_intact(run)) {
+        if (request->result == 0) {
+            judge_refusal(run, request, span);
+        } else if (run->wounded) {
+            judge_reuse_after_damage(run, request, span);
+        }
+        return;
+    }
+    script_heap_judge_placement(run, request);
     if (resized != NULL && request->result != resized->address &&
         (span <= heap_span(resized->size) ||
          (state->options.no_quarantine && can_search && span <= room_in_place(run, resized)))) {
@@ -117,30 +194,11 @@ void script_heap_judge_request(script_run *run, const script_request *request) {
 }
 
 void script_heap_judge_largest(script_run *run, bool any_fits, size_t largest) {
-    run_expect_equal(run, SCRIPT_RULE_STATISTICS, "the largest request, with its header",
-                     largest_gap(run, NULL), any_fits ? largest + HEAP_HEADER : 0);
-}
-
-static void require_forbidden(script_run *run, const model_block *block, ptrdiff_t offset) {
-    if (!script_region_is_any_forbidden((const uint8_t *)block->address + offset, 1)) {
-        run_fail(run, SCRIPT_RULE_POISON, block->address, offset,
-                 "AddressSanitizer forbids all but live payloads", "it allows this byte");
-    }
-}
-
-static void audit_poison(script_run *run) {
-    for (const model_block *block = run->blocks.first; block != NULL; block = block->next) {
-        require_forbidden(run, block, -1);
-        if (!block->live) {
-            require_forbidden(run, block, 0);
-            require_forbidden(run, block, (ptrdiff_t)block->size - 1);
-            continue;
-        }
-        require_forbidden(run, block, (ptrdiff_t)block->size);
-        if (script_region_is_any_forbidden((const void *)block->address, block->size)) {
-            run_fail(run, SCRIPT_RULE_POISON, block->address, 0,
-                     "AddressSanitizer allows a live payload", "it forbids some of it");
-        }
+    const bool is_broken = script_heap_has_broken_header(run);
+    if (run_is_intact(run) || is_broken) {
+        run_expect_equal(run, SCRIPT_RULE_STATISTICS, "the largest request, with its header",
+                         is_broken ? 0 : largest_gap(run, NULL),
+                         any_fits ? largest + HEAP_HEADER : largest);
     }
 }
 
@@ -152,15 +210,20 @@ void script_heap_audit(script_run *run) {
     run_statistic_is(run, "live_blocks", run->blocks.live_blocks, stats.live_blocks);
     run_statistic_is(run, "requested_bytes", run->blocks.live_bytes, stats.requested_bytes);
     run_statistic_is(run, "retired_bytes", 0, stats.retired_bytes);
-    run_statistic_is(run, "used, held and free bytes", end_of_blocks(run) - run->first_header,
+    run_statistic_is(run, "used, held and free bytes",
+                     script_heap_end_of_blocks(run) - run->first_header,
                      stats.used_bytes + stats.held_bytes + stats.free_bytes);
     run_statistic_is(run, "region_bytes",
-                     end_of_blocks(run) - run->first_header + stats.overhead_bytes,
+                     script_heap_end_of_blocks(run) - run->first_header + stats.overhead_bytes,
                      stats.region_bytes);
     run_statistic_within(run, "region_bytes", run->region.size, stats.region_bytes);
     run_statistic_within(run, "high_water", stats.region_bytes, stats.high_water);
     if (!options->hide_from_sanitizers && run->walker_passed && script_region_has_sanitizer()) {
-        audit_poison(run);
+        script_heap_audit_poison(run);
+    } else if (options->hide_from_sanitizers &&
+               script_region_is_any_forbidden((const void *)run->first_header, HEAP_HEADER)) {
+        run_fail(run, SCRIPT_RULE_POISON, 0, 0, "a hidden heap tells the sanitizer nothing",
+                 "its first header is poisoned");
     }
     if (options->no_quarantine || options->quarantine_blocks > 0) {
         run_statistic_within(run, "held_blocks",
@@ -171,96 +234,5 @@ void script_heap_audit(script_run *run) {
         run_statistic_within(run, "held_bytes",
                              options->quarantine_bytes + (size_t)heap_span(run->last_freed_size),
                              stats.held_bytes);
-    }
-}
-
-typedef struct visit {
-    script_run *run;
-    size_t limit;
-    size_t count;
-    uintptr_t next_header;
-    const model_block *next_live;
-    size_t blocks[PICKET_BLOCK_RETIRED + 1];
-    size_t bytes[PICKET_BLOCK_RETIRED + 1];
-    uint64_t one_way_links; /* each `next` of a free block is added, and each `prev` taken off */
-} visit;
-
-static const model_block *live_from(const model_block *block) {
-    while (block != NULL && !block->live) {
-        block = block->next;
-    }
-    return block;
-}
-
-static const char *flaw_in(const visit *progress, const picket_heap_block *block) {
-    const model_block *const live = progress->next_live;
-    const bool is_live = live != NULL && live->address == (uintptr_t)block->address;
-    if ((uintptr_t)block->address != progress->next_header + HEAP_HEADER) {
-        return "it does not follow the block before";
-    }
-    if (is_live != (block->state == PICKET_BLOCK_LIVE)) {
-        return is_live ? "a live block is given as freed" : "a freed block is given as live";
-    }
-    if ((is_live && block->size != live->size) || block->span != heap_span(block->size)) {
-        return "its size is wrong";
-    }
-    const void *const links[] = {block->next, block->prev};
-    for (size_t i = 0; i < 2; i++) {
-        const uintptr_t link = (uintptr_t)links[i];
-        if (link != 0 && (is_live || link < progress->run->first_header || link % HEAP_UNIT != 0 ||
-                          !region_holds(&progress->run->region, link, 1))) {
-            return "it has a stray link";
-        }
-    }
-    return NULL;
-}
-
-static uint64_t link_digest(const void *from, const void *to) {
-    return from != NULL && to != NULL ? script_mix(script_mix((uintptr_t)from) + (uintptr_t)to) : 0;
-}
-
-static bool visit_block(const picket_heap_block *block, void *context) {
-    visit *const progress = context;
-    if (run_is_intact(progress->run)) {
-        const char *const flaw = flaw_in(progress, block);
-        if (flaw != NULL) {
-            run_fail(progress->run, SCRIPT_RULE_ITERATION, (uintptr_t)block->address, 0,
-                     "iteration gives each block, in address order", "at block %zu, %s",
-                     progress->count + 1, flaw);
-            return false;
-        }
-        if (block->state == PICKET_BLOCK_LIVE) {
-            progress->next_live = live_from(progress->next_live->next);
-        }
-        if (block->state == PICKET_BLOCK_FREE) {
-            progress->one_way_links +=
-                link_digest(block->address, block->next) - link_digest(block->prev, block->address);
-        }
-        progress->next_header += block->span;
-        progress->blocks[block->state]++;
-        progress->bytes[block->state] += block->span;
-    }
-    return ++progress->count != progress->limit;
-}
-
-void script_heap_iterate(script_run *run, size_t limit) {
-    const heap_state *const state = run->state;
-    visit progress = {run, limit, 0, run->first_header, live_from(run->blocks.first), {0}, {0}, 0};
-    picket_heap_iterate(state->heap, visit_block, &progress);
-    if (limit > 0 && progress.count >= limit) {
-        run_expect_equal(run, SCRIPT_RULE_ITERATION, "blocks visited", limit, progress.count);
-    } else if (run_is_intact(run) && !run->over) {
-        const picket_heap_stats stats = picket_heap_get_stats(state->heap);
-        run_expect_equal(run, SCRIPT_RULE_ITERATION, "bytes visited",
-                         end_of_blocks(run) - run->first_header,
-                         progress.next_header - run->first_header);
-        run_expect_equal(run, SCRIPT_RULE_ITERATION, "free lists with a link that is not mutual", 0,
-                         progress.one_way_links != 0);
-        run_statistic_is(run, "live_blocks", progress.blocks[PICKET_BLOCK_LIVE], stats.live_blocks);
-        run_statistic_is(run, "used_bytes", progress.bytes[PICKET_BLOCK_LIVE], stats.used_bytes);
-        run_statistic_is(run, "held_blocks", progress.blocks[PICKET_BLOCK_HELD], stats.held_blocks);
-        run_statistic_is(run, "held_bytes", progress.bytes[PICKET_BLOCK_HELD], stats.held_bytes);
-        run_statistic_is(run, "free_blocks", progress.blocks[PICKET_BLOCK_FREE], stats.free_blocks);
-        run_statistic_is(run, "free_bytes", progress.bytes[PICKET_BLOCK_FREE], stats.free_bytes);
     }
 }

@@ -17,6 +17,9 @@ static void on_lock(void *context) {
     }
     state->locked = true;
     state->lockings++;
+    if (state->flipped_under_lock != NULL) {
+        *state->flipped_under_lock ^= 1;
+    }
 }
 
 static void on_unlock(void *context) {
@@ -34,12 +37,8 @@ static size_t on_grow(void *end, size_t needed, void *context) {
         state->locked != (state->options.lock != NULL)) {
         breach(state, "growth is asked for at the region's end, under the lock", "it was not");
     }
-    const script_op *const op = &run->op;
-    const uint64_t padding = op->kind == SCRIPT_ALIGNED && op->extra > HEAP_UNIT ? op->extra : 0;
-    if (op->kind <= SCRIPT_REALLOC && op->kind != SCRIPT_CALLOC && run_is_intact(run) &&
-        needed > heap_span(op->size + padding)) {
-        breach(state, "growth is asked for no more than the request takes", "it was");
-    }
+    script_heap_judge_growth(run, needed);
+    script_heap_judge_pause(state, true);
     if (run_source_fails(run)) {
         return 0;
     }
@@ -55,17 +54,30 @@ static void on_fault(const picket_fault *fault, void *context) {
     if (state->reported == PICKET_OK) {
         state->reported = fault->kind;
     }
+    script_heap_note_fault(state->run);
     run_on_fault(fault, state->run);
 }
 
 /* Each call stands between enter and leave. */
 static picket_heap *enter(heap_state *state) {
+    script_heap_listen(state);
     state->lockings = 0;
     state->reported = PICKET_OK;
     return state->heap;
 }
 
+static picket_heap *enter_request(heap_state *state, const void *block, size_t size,
+                                  size_t alignment) {
+    state->wanted = size + (alignment > HEAP_UNIT ? alignment - HEAP_UNIT : 0);
+    state->due_address = 0;
+    if (alignment <= HEAP_UNIT) {
+        script_heap_foresee(state->run, block, size);
+    }
+    return enter(state);
+}
+
 static void leave(heap_state *state, bool needs_lock) {
+    script_heap_judge_pause(state, false);
     if (state->locked) {
         breach(state, "a call releases the lock", "it is still held");
     }
@@ -139,33 +151,43 @@ static void *create(const picket_fuzz_setup *setup) {
     }
     /* The heap mixes these into its key. As zeros, a C test can make the same heap. */
     __builtin_memset(setup->memory, 0, setup->size < SEED_BYTES ? setup->size : SEED_BYTES);
+    script_heap_listen(state);
     state->heap = picket_heap_create(setup->memory, setup->size, &state->options);
     judge_creation(state);
     if (state->heap == NULL) {
+        script_heap_forget_poison(state);
         return NULL;
     }
     picket_heap_iterate(state->heap, note_first_block, run);
     return state;
 }
 
+static void destroy(void *self) {
+    script_heap_forget_poison(self);
+}
+
 static void *alloc(void *self, size_t size) {
-    return leave_with_block(self, picket_heap_alloc(enter(self), size));
+    return leave_with_block(self, picket_heap_alloc(enter_request(self, NULL, size, 0), size));
 }
 
 static void *alloc_zeroed(void *self, size_t count, size_t size) {
-    return leave_with_block(self, picket_heap_calloc(enter(self), count, size));
+    picket_heap *const heap = enter_request(self, NULL, count * size, 0);
+    return leave_with_block(self, picket_heap_calloc(heap, count, size));
 }
 
 static void *alloc_aligned(void *self, size_t alignment, size_t size) {
-    return leave_with_block(self, picket_heap_alloc_aligned(enter(self), alignment, size));
+    picket_heap *const heap = enter_request(self, NULL, size, alignment);
+    return leave_with_block(self, picket_heap_alloc_aligned(heap, alignment, size));
 }
 
 static void *resize(void *self, void *block, size_t size) {
-    return leave_with_block(self, picket_heap_realloc(enter(self), block, size));
+    picket_heap *const heap = enter_request(self, block, size, 0);
+    return leave_with_block(self, picket_heap_realloc(heap, block, size));
 }
 
 static void release(void *self, void *block) {
     leave_with_status(self, picket_heap_free(enter(self), block), block != NULL);
+    script_heap_judge_freed(((heap_state *)self)->run, block);
 }
 
 static void release_sized(void *self, void *block, size_t size) {
@@ -252,9 +274,7 @@ static void take_largest(heap_state *state, script_id id) {
     size_t largest = 0;
     const bool any_fits = picket_heap_largest_request(enter(state), &largest);
     leave(state, true);
-    if (run_is_intact(run)) {
-        script_heap_judge_largest(run, any_fits, largest);
-    }
+    script_heap_judge_largest(run, any_fits, largest);
     if (any_fits && !run->over) {
         run_allocate(run, &(script_op){.kind = SCRIPT_ALLOC, .id = id, .size = largest});
     }
@@ -265,9 +285,9 @@ static void extend(heap_state *state, size_t size) {
     const size_t added = script_region_grow(&run->region, size);
     const picket_status status = picket_heap_extend(enter(state), added);
     leave(state, status == PICKET_OK);
-    if (status != PICKET_OK && added >= HEAP_UNIT && run->region.size < PICKET_HEAP_MAX_REGION &&
-        run_is_intact(run)) {
-        breach(state, "memory after the region's end is accepted", picket_status_name(status));
+    if (status != (added > 0 ? PICKET_OK : PICKET_BAD_ARGUMENT) &&
+        run->region.size < PICKET_HEAP_MAX_REGION && run_is_intact(run)) {
+        breach(state, "any memory after the region's end is accepted", picket_status_name(status));
     }
 }
 
@@ -284,16 +304,27 @@ static void perform(script_run *run, const script_op *op) {
         script_heap_iterate(run, run_size(op->size));
         leave(state, true);
         run->read_only = false;
-    } else if (op->size == 0) {
+    } else if (op->kind == SCRIPT_CHECK && op->size == 0) {
         check_whole(state);
-    } else {
+    } else if (op->kind == SCRIPT_CHECK) {
         check_step(state, run_size(op->size));
+    } else if (!run_is_intact(run)) {
+        run_skip(run, "the heap is damaged");
+    } else if (op->kind == SCRIPT_FORGE) {
+        script_heap_forge(run, op->id);
+    } else if (run->options.host == NULL) {
+        run_skip(run, "this operation needs an operating system");
+    } else if (op->kind == SCRIPT_SABOTAGE) {
+        script_heap_sabotage(run, op->size, op->extra);
+    } else {
+        run->options.host->try_another_heap(run, run_size(op->size), run_size(op->extra));
     }
 }
 
 /* The last block stays live, to show that the heap's end wipes it. */
 static void finish(script_run *run) {
     heap_state *const state = run->state;
+    script_heap_await_recheck(run);
     const bool intact = run_is_intact(run);
     if (intact) {
         script_heap_iterate(run, 0);
@@ -315,9 +346,7 @@ static void finish(script_run *run) {
         run_fail(run, SCRIPT_RULE_WIPED, last->address, 0, "the heap's end wipes live blocks",
                  "contents remain");
     }
-    if (script_region_is_any_forbidden(run->region.base, run->region.size)) {
-        breach(state, "the heap's end leaves no byte poisoned", "one is");
-    }
+    script_heap_judge_unwatched(run);
 }
 
 static void *foreign_block(script_run *run) {
@@ -355,6 +384,7 @@ static const script_engine engine = {
 
 const picket_subject script_heap_subject = {
     .create = create,
+    .destroy = destroy,
     .alloc = alloc,
     .free = release,
     .calloc = alloc_zeroed,

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#include "script/aborts.h"
+#include "script/heap_extremes.h"
 #include "script/heap_subject.h"
 #include "script/interfaces.h"
 #include "script/malloc_subject.h"
@@ -32,12 +34,14 @@ static void release(void *context, void *memory, size_t size) {
 const script_memory script_hosted_memory = {obtain, release, NULL};
 
 script_run_options script_hosted_options(script_target target, const picket_subject *subject) {
+    static const script_host host = {script_catch_abort, script_try_another_heap};
     const picket_subject *const own =
         script_targets[target].is_malloc ? &script_malloc_subject : &script_heap_subject;
     return (script_run_options){
         .memory = &script_hosted_memory,
         .subject = subject != NULL ? subject : own,
         .interfaces = subject != NULL ? NULL : script_interfaces,
+        .host = &host,
         .reserve = SIZE_MAX / 4 > PICKET_HEAP_MAX_REGION ? PICKET_HEAP_MAX_REGION : SIZE_MAX / 4,
         .walk_stride = script_targets[target].max_region > 0 ? 1 : 0,
     };

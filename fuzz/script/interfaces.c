@@ -1,6 +1,7 @@
 #include "script/interfaces.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/port.h"
 #include "script/heap_subject.h"
@@ -22,6 +23,9 @@ static void require(bool holds, const char *contract) {
 /* Maps a heap that is bounded and repeatable, and reports to the run. */
 static picket_heap *map_for_run(size_t size, size_t max_size, const picket_heap_options *wanted) {
     picket_heap_options options = *wanted;
+    require(options.address_order ||
+                run_setting(current, SCRIPT_SET_INTERFACE) != SCRIPT_INTERFACE_GETMEM,
+            "getmem keeps its lists in address order");
     options.secret = script_heap_options(&current->header).secret;
     options.hide_from_sanitizers = true;
     options.context = current;
@@ -136,7 +140,10 @@ static void destroy_classic(void *self) {
 
 static void *alloc_fixed(void *self, size_t size) {
     (void)self;
-    return judge_refusal(Mem_Alloc(as_int(size)), size);
+    void *const block = Mem_Alloc(as_int(size));
+    require(size > 0 || block != NULL || Mem_Alloc(1) == NULL || current->reports > 0,
+            "Mem_Alloc serves 0 bytes if it serves 1");
+    return judge_refusal(block, size);
 }
 
 static void free_fixed(void *self, void *block) {
@@ -163,12 +170,20 @@ static picket_status check_classic(void *self, picket_fault *fault) {
 static void *create_growing(const picket_fuzz_setup *setup) {
     current = setup->context;
     capacity = MODEST_BYTES; /* until the first request maps the heap */
+    is_walking = true;       /* which keeps the report from the model */
+    freemem(current);
+    is_walking = false;
+    require(walker_fault.kind == PICKET_INVALID_POINTER && walker_fault.call == PICKET_CALL_FREE &&
+                walker_fault.block == current && walker_fault.size == PICKET_SIZE_UNKNOWN,
+            "freemem refuses any pointer before the first getmem");
     return &growing_heap;
 }
 
 static void *alloc_growing(void *self, size_t size) {
     (void)self;
-    return judge_refusal(getmem(size), size);
+    void *const block = getmem(size);
+    require(size > 0 || block == NULL, "getmem gives NULL for 0 bytes");
+    return judge_refusal(block, size);
 }
 
 static void free_growing(void *self, void *block) {
@@ -192,10 +207,22 @@ static void check_listing(void) {
     get_mem_stats(&total, &free_bytes, NULL);
     get_mem_stats(NULL, NULL, &free_blocks);
     size_t lines = 0;
-    for (size_t i = 0; i < length; i++) {
-        lines += text[i] == '\n';
+    size_t bytes = 0;
+    size_t held = 0;
+    for (char *line = text; line != NULL && *line != '\0'; lines++) {
+        char *rest = NULL;
+        const model_block *const block = model_at(&current->blocks, strtoull(line, &rest, 16));
+        bytes += strtoull(rest, &rest, 16);
+        held += strncmp(rest, " held\n", strlen(" held\n")) == 0;
+        require(block == NULL || !block->live, "print_heap lists no live block");
+        line = strchr(rest, '\n');
+        line += line != NULL;
     }
     free(text);
+    run_statistic_is(current, "bytes from print_heap", free_bytes, bytes);
+    run_statistic_is(current, "held lines from print_heap",
+                     growing_heap != NULL ? picket_heap_get_stats(growing_heap).held_blocks : 0,
+                     held);
     run_statistic_is(current, "lines from print_heap", free_blocks, lines);
     run_statistic_within(current, "live and free bytes", total,
                          current->blocks.live_bytes + free_bytes);

@@ -1,39 +1,7 @@
-/* The process allocator's promises that no single result shows: guards, rechecks and locking. */
+/* The process allocator's promises that no single result shows: rechecks and locking. */
 #include "malloc/internal.h"
 #include "script/malloc_state.h"
 #include "script/mix.h"
-
-/* As docs/threat-model.md gives them. */
-enum { RECHECK_ALLOCATIONS = 500, RECHECK_BYTES = 256 * 1024 };
-
-static bool is_sure_of_guards(const malloc_state *state, size_t size) {
-    return size > state->config.small_limit && state->pages.refusals == 0 &&
-           run_setting(state->run, SCRIPT_SET_MAPPING_BUDGET) == 0 &&
-           state->run->blocks.live_blocks < state->config.mapping_budget / 8;
-}
-
-void script_malloc_judge_guards(script_run *run, uintptr_t block, size_t size) {
-    const malloc_state *const state = run->state;
-    const size_t page = state->config.page_size;
-    /* A block may have as much again to grow into. */
-    const size_t reach = larger(2 * size, round_up(size, page)) + 2;
-    const bool is_flush = run_setting(run, SCRIPT_SET_GUARD_EVERY) != 0;
-    if (is_sure_of_guards(state, size) && !is_flush &&
-        (script_pages_accessible(&state->pages, block - 1, 1) ||
-         script_pages_accessible(&state->pages, block, reach))) {
-        run_fail(run, SCRIPT_RULE_CONTRACT, block, 0, "a large block lies between guard pages",
-                 "one of %zu bytes does not", size);
-    }
-}
-
-void script_malloc_judge_freed(script_run *run, const model_block *block) {
-    const malloc_state *const state = run->state;
-    if (is_sure_of_guards(state, block->size) &&
-        script_pages_accessible(&state->pages, block->address, 1)) {
-        run_fail(run, SCRIPT_RULE_CONTRACT, block->address, 0,
-                 "a large block cannot be touched once it is freed", "it can");
-    }
-}
 
 /* Few scripts end just after a write to a block that was just freed, so each is given such an end.
  */
@@ -67,7 +35,7 @@ void script_malloc_await_recheck(script_run *run) {
     const size_t slot_size = view_at(state->heap, (const void *)damage->address)->slot_size;
     const size_t size = smaller(slot_size - SLOT_OVERHEAD, state->config.small_limit);
     run_begin_call(run, (run_expectation){0});
-    for (size_t left = larger(RECHECK_ALLOCATIONS, RECHECK_BYTES / slot_size); left > 0; left--) {
+    for (size_t left = run_recheck_bound(slot_size); left > 0; left--) {
         run->op.kind = SCRIPT_ALLOC;
         void *const block = picket_instance_alloc(script_malloc_enter(run), size);
         run->op.kind = SCRIPT_FREE;

@@ -1,50 +1,89 @@
-/* What the process allocator promises of refusals, reuse, statistics, iteration and giving back. */
+/* What the process allocator promises of statistics, iteration and giving memory back. */
+#include "malloc/internal.h"
 #include "script/malloc_state.h"
 #include "script/mix.h"
 
-/* Up to here, a request is refused only if the page source or the memory limit refuses. */
-#define PLAUSIBLE_REQUEST ((size_t)PTRDIFF_MAX / 2)
+/* As docs/malloc.md gives them. */
+enum { QUEUED_BYTES = 32 * 1024, QUEUED_SLOTS = 2, PEAK_SLACK_BYTES = 1024 * 1024 };
 
-/* One refusal is no reason to fail: a request gives idle memory back, and tries again. */
-static bool is_short_of_memory(const script_run *run, const script_request *request) {
+void script_malloc_trim(script_run *run, thread_context *thread) {
     const malloc_state *const state = run->state;
-    const size_t refusals = state->pages.refusals - state->earlier_refusals;
-    return refusals > (request->result == 0 ? 1 : 0) ||
-           run_setting(run, SCRIPT_SET_MEMORY_LIMIT) != 0;
+    const size_t releases = state->pages.releases;
+    const bool released = picket_instance_trim(thread);
+    if (!run_is_intact(run) || run->source_refused) {
+        return;
+    }
+    run_expect_equal(run, SCRIPT_RULE_LEAK, "idle bytes after a trim", 0,
+                     script_malloc_statistics(run).idle_bytes);
+    if (!state->pages.kept_unwanted) {
+        run_expect_equal(run, SCRIPT_RULE_CONTRACT, "whether the trim gave memory back",
+                         state->pages.releases != releases, released);
+    }
 }
 
-void script_malloc_judge_request(script_run *run, const script_request *request) {
+/* After the calls that always give the excess back: a large block's free, and a thread's end. */
+void script_malloc_judge_idle(script_run *run) {
     const malloc_state *const state = run->state;
-    /* In a long replay, this would make growth by small steps quadratic. */
-    if (request->result != 0 && request->size <= run->target->max_region) {
-        script_malloc_judge_guards(run, request->result, request->size);
+    if (run_is_intact(run) && !state->pages.kept_unwanted) {
+        const picket_malloc_statistics stats = script_malloc_statistics(run);
+        const size_t peak = stats.peak_used_bytes;
+        run_statistic_within(run, "idle_bytes",
+                             smaller(larger(state->config.idle_limit, stats.used_bytes / 8),
+                                     peak - stats.used_bytes + larger(peak / 16, PEAK_SLACK_BYTES)),
+                             stats.idle_bytes);
     }
-    if (request->resized != NULL && request->size == 0) {
-        run_expect_equal(run, SCRIPT_RULE_CONTRACT, "the result of realloc to 0 bytes", 0,
-                         request->result);
-    } else if (is_short_of_memory(run, request)) {
-        if (request->result == 0 && request->size > 0 && !state->pages.kept_unwanted) {
-            run_expect_equal(run, SCRIPT_RULE_REFUSAL, "idle bytes after a refusal", 0,
-                             script_malloc_statistics(run).idle_bytes);
+}
+
+static void audit_live_bytes(script_run *run, const picket_malloc_statistics *stats) {
+    const instance *const heap = ((const malloc_state *)run->state)->heap;
+    size_t slot_bytes = 0;
+    size_t large_blocks = 0;
+    size_t large_bytes = 0;
+    for (const model_block *block = run->blocks.first; block != NULL; block = block->next) {
+        const void *const address = (const void *)block->address;
+        if (block->live && picket_range_find(&heap->large, address) != NULL) {
+            large_blocks++;
+            large_bytes += block->size;
+        } else if (block->live) {
+            slot_bytes += view_at(heap, address)->slot_size;
         }
-    } else if (request->result == 0 && request->size <= PLAUSIBLE_REQUEST &&
-               request->alignment <= PLAUSIBLE_REQUEST) {
-        run_fail(run, SCRIPT_RULE_REFUSAL, 0, 0, "a request is served while there are pages",
-                 "%zu bytes were refused, though the page source refused once at most",
-                 request->size);
-    } else if (run->just_freed != NULL && request->result == run->just_freed->address &&
-               state->caller == state->freer) {
-        run_fail(run, SCRIPT_RULE_REUSE, request->result, 0,
-                 "other memory is used before the block just freed",
-                 "a request for %zu bytes got that block", request->size);
+    }
+    run_statistic_is(run, "large_blocks", large_blocks, stats->large_blocks);
+    run_statistic_is(run, "large_bytes", large_bytes, stats->large_bytes);
+    run_statistic_is(run, "live_bytes", slot_bytes + large_bytes, stats->live_bytes);
+}
+
+static void audit_queues(script_run *run, const thread_context *thread) {
+    for (size_class class_id = 0; class_id <= class_for_request(thread->small_limit); class_id++) {
+        for (queue_kind kind = 0; kind < QUEUE_KINDS; kind++) {
+            const queue *const ring = &thread->queues[class_id][kind];
+            if (queue_length(ring) > QUEUED_SLOTS) {
+                run_statistic_within(run, "the bytes in a thread's queue", QUEUED_BYTES,
+                                     (size_t)queue_length(ring) * ring->slot_size);
+            }
+        }
     }
 }
 
-void script_malloc_judge_trim(script_run *run) {
-    if (run_is_intact(run) && !run->source_refused) {
-        run_expect_equal(run, SCRIPT_RULE_LEAK, "idle bytes after a trim", 0,
-                         script_malloc_statistics(run).idle_bytes);
+/* Records are never given back, so one that is on no list is lost. */
+static void audit_range_records(script_run *run) {
+    malloc_state *const state = run->state;
+    const large_table *const table = &state->heap->large;
+    size_t count = 0;
+    for (range_state listed = 0; listed < RANGE_BUSY; listed++) {
+        for (const list_link *link = table->ranges[listed]; link != NULL; link = link->next) {
+            count++;
+        }
     }
+    for (const large_range *spare = table->spare_records; spare != NULL;
+         spare = spare->next_in_bucket) {
+        count++;
+    }
+    if (count < state->range_records) {
+        run_expect_equal(run, SCRIPT_RULE_LEAK, "records for large blocks", state->range_records,
+                         count);
+    }
+    state->range_records = count;
 }
 
 void script_malloc_audit(script_run *run) {
@@ -69,6 +108,13 @@ void script_malloc_audit(script_run *run) {
                              share > state->config.idle_limit ? share : state->config.idle_limit,
                              stats.idle_bytes);
     }
+    /* These take as long as a walk. */
+    if (run->walker_passed && !run->over) {
+        audit_live_bytes(run, &stats);
+        audit_queues(run, state->caller);
+        audit_range_records(run);
+        script_malloc_audit_guards(run);
+    }
 }
 
 typedef struct visit {
@@ -86,6 +132,9 @@ static bool visit_block(void *address, size_t size, void *context) {
                  "iteration gives live blocks, with their sizes",
                  "it gave a block of %zu bytes that is none", size);
         return false;
+    }
+    if (progress->count == 0) {
+        script_malloc_judge_frozen(progress->run);
     }
     progress->digest += script_mix(block->serial);
     return ++progress->count != progress->limit;
@@ -129,7 +178,7 @@ static bool empty_every_context(malloc_state *state) {
             return false;
         }
         picket_instance_free(contexts[count], large);
-        picket_instance_trim(contexts[count]);
+        script_malloc_trim(state->run, contexts[count]);
     }
     return true;
 }
@@ -137,11 +186,11 @@ static bool empty_every_context(malloc_state *state) {
 void script_malloc_finish(script_run *run) {
     malloc_state *const state = run->state;
     run->fail_count = 0;
+    state->pages.protected_limit = SIZE_MAX;
     if (run_is_intact(run) && run->header.target == SCRIPT_TARGET_MALLOC_MISUSE) {
         script_malloc_write_after_last_frees(run);
     }
     if (run_is_intact(run) && empty_every_context(state)) {
-        script_malloc_judge_trim(run);
         run_expect_equal(run, SCRIPT_RULE_LEAK, "used bytes with every block freed", 0,
                          script_malloc_statistics(run).used_bytes);
     }

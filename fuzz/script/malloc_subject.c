@@ -8,6 +8,9 @@
 
 enum { BLOCK_ALIGNMENT = 16, WATCHED_BYTES = 8, FOREIGN_BYTES = 256 };
 
+/* More than the guards and moves of any one call cost. */
+enum { CALL_MAPPINGS = 40 };
+
 static void breach(malloc_state *state, const char *expected, const char *seen) {
     run_fail(state->run, SCRIPT_RULE_CONTRACT, 0, 0, expected, "%s", seen);
 }
@@ -18,6 +21,14 @@ static void on_fault(const picket_fault *fault, void *context) {
         breach(state, "a call reports at most one fault", "it reported another");
     }
     state->reported = fault->kind;
+    if (fault->kind == PICKET_DOUBLE_FREE && fault->block == state->raced &&
+        state->run->expected.kinds == 0 && state->run->op.kind <= SCRIPT_REALLOC) {
+        /* The thread that lost the race finds out when it comes to use the slot. */
+        state->raced = NULL;
+        state->run->reports++;
+        state->run->reported = fault->kind;
+        return;
+    }
     run_on_fault(fault, state->run);
 }
 
@@ -40,6 +51,7 @@ static instance_config configure(malloc_state *state) {
     const script_run *const run = state->run;
     instance_config c = picket_instance_defaults(
         power_of_two_from((size_t)sysconf(_SC_PAGESIZE), setting_or(run, SCRIPT_SET_PAGE, 0)));
+    script_malloc_judge_defaults(state->run, &c);
     c.pages = script_page_source;
     c.pages_context = &state->pages;
     c.seed = run_setting(run, SCRIPT_SET_SECRET);
@@ -67,6 +79,8 @@ static instance_config configure(malloc_state *state) {
 /* Starts a call. A thread that is refused a context of its own borrows one. */
 static thread_context *enter(malloc_state *state) {
     thread_context **const own = &state->threads[state->run->op.thread % MALLOC_THREADS];
+    state->budget_was_tight |=
+        state->heap->mapping_cost + CALL_MAPPINGS > state->config.mapping_budget;
     if (*own == NULL && (*own = picket_instance_attach(state->heap)) != NULL &&
         ++state->thread_count > state->peak_threads) {
         state->peak_threads = state->thread_count;
@@ -76,7 +90,9 @@ static thread_context *enter(malloc_state *state) {
         state->caller = state->threads[i];
     }
     state->reported = PICKET_OK;
-    state->earlier_refusals = state->pages.refusals;
+    state->sampled = false;
+    state->earlier = state->pages;
+    state->earlier_used_bytes = state->heap->used_bytes;
     errno = 0;
     return state->caller;
 }
@@ -128,19 +144,21 @@ static void *create(const picket_fuzz_setup *setup) {
 
 static bool is_sampled(malloc_state *state) {
     const uint64_t period = run_setting(state->run, SCRIPT_SET_GUARD_EVERY);
-    return period > 0 && ++state->allocations % period == 0;
+    return state->sampled = period > 0 && ++state->allocations % period == 0;
 }
 
 static void *alloc_aligned(void *self, size_t alignment, size_t size) {
+    thread_context *const thread = enter(self);
     return leave_request(self, is_sampled(self)
-                                   ? picket_instance_alloc_guarded(enter(self), alignment, size)
-                                   : picket_instance_alloc_aligned(enter(self), alignment, size));
+                                   ? picket_instance_alloc_guarded(thread, alignment, size)
+                                   : picket_instance_alloc_aligned(thread, alignment, size));
 }
 
 static void *alloc(void *self, size_t size) {
-    return leave_request(
-        self, is_sampled(self) ? picket_instance_alloc_guarded(enter(self), BLOCK_ALIGNMENT, size)
-                               : picket_instance_alloc(enter(self), size));
+    thread_context *const thread = enter(self);
+    return leave_request(self, is_sampled(self)
+                                   ? picket_instance_alloc_guarded(thread, BLOCK_ALIGNMENT, size)
+                                   : picket_instance_alloc(thread, size));
 }
 
 static void *alloc_zeroed(void *self, size_t count, size_t size) {
@@ -193,8 +211,10 @@ static picket_status walk(malloc_state *state, bool alone, picket_fault *fault) 
     return status;
 }
 
+/* A race leaves an entry behind in the loser's queue. */
 static picket_status check(void *self, picket_fault *fault) {
-    return walk(self, true, fault);
+    const malloc_state *const state = self;
+    return walk(self, !state->has_raced, fault);
 }
 
 static void end_thread(malloc_state *state) {
@@ -206,6 +226,7 @@ static void end_thread(malloc_state *state) {
     picket_instance_detach(enter(state));
     *own = NULL;
     state->thread_count--;
+    script_malloc_judge_idle(state->run);
 }
 
 static void perform(script_run *run, const script_op *op) {
@@ -214,17 +235,29 @@ static void perform(script_run *run, const script_op *op) {
     if (op->kind == SCRIPT_CHECK) {
         /* As a program's own check runs, which must allow for other threads. */
         picket_fault fault;
-        run_judge_walk(run, walk(state, false, &fault), &fault, true);
-        if (run_is_intact(run) && !run->over && run->target->max_region > 0) {
-            script_malloc_falsify_record(run);
+        const picket_status status = walk(state, false, &fault);
+        run_judge_walk(run, status, &fault, true);
+        if (picket_instance_check(state->heap, false, NULL) != status) {
+            breach(state, "the walker needs no place for its fault", "its result differs");
         }
     } else if (op->kind == SCRIPT_ITERATE) {
         script_malloc_iterate(run, run_size(op->size));
     } else if (op->kind == SCRIPT_TRIM) {
-        picket_instance_trim(enter(state));
-        script_malloc_judge_trim(run);
-    } else {
+        script_malloc_trim(run, enter(state));
+    } else if (op->kind == SCRIPT_EXIT) {
         end_thread(state);
+    } else if (op->kind == SCRIPT_MAPPINGS) {
+        state->pages.protected_limit = state->pages.protected_pages + (size_t)op->size;
+    } else if (op->kind == SCRIPT_ANOTHER) {
+        script_malloc_try_another(run, op->size, op->extra);
+    } else if (!run_is_intact(run)) {
+        run_skip(run, "the heap is damaged");
+    } else if (op->kind == SCRIPT_FORK) {
+        script_malloc_fork(run, run_size(op->size));
+    } else if (op->kind == SCRIPT_RACE) {
+        script_malloc_race(run, op->id);
+    } else {
+        script_malloc_forge(run, op->id);
     }
     run_end_call(run);
 }
@@ -239,6 +272,15 @@ static void *foreign_block(script_run *run) {
 
 static bool can_touch(const script_run *run, uintptr_t address, size_t size) {
     return script_pages_accessible(&((const malloc_state *)run->state)->pages, address, size);
+}
+
+/* The damaged slot is retired or, if its slab has been emptied, the damaged unit. */
+static bool retires(const script_run *run, const picket_fault *fault, uintptr_t address) {
+    const instance *const heap = ((const malloc_state *)run->state)->heap;
+    const unsigned char *const byte = (const unsigned char *)fault->block + fault->offset;
+    const slab_view *const view = view_at(heap, byte);
+    return view->slot_count != 0 ? address - (uintptr_t)fault->block < view->slot_size
+                                 : address / UNIT_BYTES == (uintptr_t)byte / UNIT_BYTES;
 }
 
 static size_t checked_after(size_t size) {
@@ -271,6 +313,7 @@ static const script_engine engine = {
     .perform = perform,
     .judge_request = script_malloc_judge_request,
     .audit = script_malloc_audit,
+    .retires = retires,
     .finish = script_malloc_finish,
     .foreign_block = foreign_block,
 };

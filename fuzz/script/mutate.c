@@ -16,7 +16,7 @@ static void follow(mutator *m, const script_op *op) {
         m->live |= bit;
         m->freed &= ~bit;
         m->sizes[op->id] = op->kind == SCRIPT_CALLOC ? op->size * op->extra : op->size;
-    } else if (op->kind <= SCRIPT_FREE_SIZED && op->offset == 0) {
+    } else if ((op->kind <= SCRIPT_FREE_SIZED || op->kind == SCRIPT_RACE) && op->offset == 0) {
         m->freed |= m->live & bit;
         m->live &= ~bit;
     }

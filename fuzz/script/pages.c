@@ -37,6 +37,7 @@ bool script_pages_open(script_pages *pages, script_run *run, size_t page_size, u
         .count = count,
         .page_size = page_size,
         .limit = (size_t)limit,
+        .protected_limit = SIZE_MAX,
     };
     return mprotect(pages->states, table_size, PROT_READ | PROT_WRITE) == 0;
 }
@@ -67,10 +68,21 @@ bool script_pages_accessible(const script_pages *pages, uintptr_t address, size_
     return size == 0 || are_mapped(pages, address, size, PAGE_OPEN);
 }
 
+bool script_pages_guard_at(const script_pages *pages, const void *address, bool costly) {
+    const size_t index = ((uintptr_t)address - (uintptr_t)pages->base) / pages->page_size;
+    return index < pages->count && pages->states[index] == (costly ? PAGE_PROTECTED : PAGE_GUARD);
+}
+
 static bool refuse(script_pages *pages) {
     pages->refusals++;
     pages->run->source_refused = true;
     return false;
+}
+
+static bool has_mappings_left(script_pages *pages) {
+    const bool has_some = pages->protected_pages < pages->protected_limit;
+    pages->refusals_for_mappings += !has_some;
+    return has_some;
 }
 
 /* Checks a call's range, and then whether the script lets the call succeed. */
@@ -100,7 +112,11 @@ static bool set_state(script_pages *pages, void *start, size_t length, uint8_t s
     if (!done) {
         return refuse(pages);
     }
-    memset(&pages->states[first], state, length / pages->page_size);
+    for (size_t i = first; i < first + length / pages->page_size; i++) {
+        pages->protected_pages -= pages->states[i] == PAGE_PROTECTED;
+        pages->protected_pages += state == PAGE_PROTECTED;
+        pages->states[i] = state;
+    }
     if (state == PAGE_UNMAPPED) {
         run_note_unmapped(pages->run, (uintptr_t)start, length);
         pages->mapped_bytes -= length;
@@ -140,13 +156,14 @@ static void *map(void *context, size_t length, size_t alignment, size_t lead) {
         return NULL;
     }
     const bool allowed = !run_source_fails(pages->run) && alignment <= SPARE_ADDRESSES &&
-                         length <= pages->limit - pages->mapped_bytes;
+                         length <= pages->limit - pages->mapped_bytes && has_mappings_left(pages);
     uint8_t *const start = allowed ? find_room(pages, length, alignment, lead) : NULL;
     if (start == NULL || !set_state(pages, start, length, PAGE_OPEN)) {
         refuse(pages);
         return NULL;
     }
     pages->mapped_bytes += length;
+    pages->maps++;
     return start;
 }
 
@@ -155,6 +172,7 @@ static bool unmap(void *context, void *start, size_t length) {
     recycle(pages, start, length);
     const bool done =
         admit(pages, start, length, PAGE_GUARD) && set_state(pages, start, length, PAGE_UNMAPPED);
+    pages->releases += done;
     pages->kept_unwanted |= !done;
     pages->may_leak |= !done && pages->run->op.kind <= SCRIPT_REALLOC;
     return done;
@@ -170,6 +188,7 @@ static bool discard(void *context, void *start, size_t length) {
          block != NULL && block->address < (uintptr_t)start + length; block = block->next) {
         block->discarded = true;
     }
+    pages->releases++;
     return true;
 }
 
@@ -179,6 +198,7 @@ static bool protect(void *context, void *start, size_t length, bool accessible) 
         recycle(pages, start, length);
     }
     return admit(pages, start, length, PAGE_PROTECTED) &&
+           (accessible || has_mappings_left(pages) || refuse(pages)) &&
            set_state(pages, start, length, accessible ? PAGE_OPEN : PAGE_PROTECTED);
 }
 
@@ -200,7 +220,8 @@ static bool move(void *context, void *from, size_t length, void *to, size_t new_
 }
 
 static void prefer_huge(void *context, void *start, size_t length) {
-    admit(context, start, length, PAGE_GUARD);
+    script_pages *const pages = context;
+    pages->huge_hints += admit(pages, start, length, PAGE_GUARD);
 }
 
 const page_source script_page_source = {

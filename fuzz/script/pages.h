@@ -19,7 +19,14 @@ typedef struct script_pages {
     size_t limit;       /* on the mapped bytes */
     bool kept_unwanted; /* an unmap or a discard has been refused */
     bool may_leak;      /* an unmap was refused in a request, which does not try it again */
-    size_t refusals;    /* ever */
+    size_t protected_pages;
+    size_t protected_limit; /* at which the process is out of mappings */
+    /* Counts of calls, ever. */
+    size_t refusals;
+    size_t refusals_for_mappings; /* among those */
+    size_t maps;
+    size_t releases; /* unmaps and discards */
+    size_t huge_hints;
 } script_pages;
 
 /* Its calls take the script_pages as their context. */
@@ -30,5 +37,7 @@ bool script_pages_open(script_pages *pages, script_run *run, size_t page_size, u
 void script_pages_close(script_pages *pages);
 
 bool script_pages_accessible(const script_pages *pages, uintptr_t address, size_t size);
+/* Whether the page is mapped, and forbidden by `guard` or, if `costly`, by `protect`. */
+bool script_pages_guard_at(const script_pages *pages, const void *address, bool costly);
 
 #endif

@@ -35,9 +35,12 @@ typedef struct script_engine {
 
     /* Carries out an operation that the subject table has no call for. */
     void (*perform)(script_run *run, const script_op *op);
-    /* These two are called only while the heap is intact. */
+    /* For a request that reported nothing, also on a heap whose damage the model follows. */
     void (*judge_request)(script_run *run, const script_request *request);
+    /* Called only while the heap is intact. */
     void (*audit)(script_run *run);
+    /* Whether this report of a write after free also retires that byte. NULL if it retires all. */
+    bool (*retires)(const script_run *run, const picket_fault *fault, uintptr_t address);
     /* With every block that could be freed gone. */
     void (*finish)(script_run *run);
     /* A live block of another heap. */
@@ -49,7 +52,8 @@ typedef struct run_damage {
     uintptr_t address;
     uint8_t original;
     uint8_t written;
-    bool settled; /* reported, and the memory given up, so a walk need not find it again */
+    size_t retired_at; /* the step that took it out of use for good, or 0 */
+    bool settled;      /* reported, and the memory given up, so a walk need not find it again */
     bool on_discarded_page; /* so that unmapping it need not report it */
     bool awaits_recheck;    /* of a block that was freed after the last request */
 } run_damage;
@@ -83,6 +87,7 @@ struct script_run {
 
     model blocks;
     const model_block *just_freed; /* by the last free, if no request has come since */
+    uintptr_t last_freed;          /* also by a realloc that moved */
     size_t last_freed_size;
     uint32_t last_serial;
     uint32_t requests;
@@ -123,12 +128,23 @@ static inline bool run_is_intact(const script_run *run) {
     return run->damage_count == 0 && run->undo_count == 0 && !run->wounded && !run->unjudged;
 }
 
+/* Whether the model knows of every damaged byte. */
+static inline bool run_is_judged(const script_run *run) {
+    return run->undo_count == 0 && !run->unjudged;
+}
+
 static inline uint64_t run_setting(const script_run *run, script_setting setting) {
     return run->header.settings[setting];
 }
 
 static inline void run_skip(script_run *run, const char *reason) {
     run->outcome.skipped = reason;
+}
+
+/* In allocations, as docs/threat-model.md gives it. */
+static inline size_t run_recheck_bound(size_t bytes_each) {
+    const size_t by_bytes = 256 * 1024 / bytes_each;
+    return by_bytes > 500 ? by_bytes : 500;
 }
 
 /* A script's number as a size. Where that is narrower, the largest numbers stay the largest. */
@@ -157,7 +173,12 @@ bool run_can_touch(const script_run *run, uintptr_t address, size_t size);
 void run_allocate(script_run *run, const script_op *op);
 void run_call_on_pointer(script_run *run, const script_op *op);
 void run_free_block(script_run *run, model_block *block);
+void run_note_freed(script_run *run, model_block *block);
 uintptr_t run_resolve(script_run *run, const script_op *op);
+
+/* canaries.c. For picket's own engines, while the heap is intact. */
+void run_judge_canary(script_run *run, const model_block *block);
+void run_judge_canaries_vary(script_run *run);
 
 /* damage.c */
 void run_write(script_run *run, const script_op *op);
@@ -183,5 +204,8 @@ void run_judge_walk(script_run *run, picket_status status, const picket_fault *f
 
 /* fault_record.c. For picket's own engines. */
 void run_judge_record(script_run *run, const picket_fault *fault, bool by_walker);
+/* The call must print a fault of this kind, found by that call, and abort. */
+void run_expect_abort(script_run *run, void (*call)(void *context), void *context,
+                      picket_status kind, picket_call found_by, picket_rule rule);
 
 #endif

@@ -1,4 +1,5 @@
 /* A run's life: start, steps with a walk after each, finish. */
+#include "script/mix.h"
 #include "script/run.h"
 
 enum {
@@ -7,6 +8,7 @@ enum {
     GROWING_FUZZ_REGION = 4 << 10,
     LEAST_MERGED_REGION = 1 << 10,
     WALK_BYTES_PER_STEP = 256,
+    BURST_BYTES = 512 << 10,
 };
 
 static uint64_t at_most(uint64_t value, uint64_t bound) {
@@ -190,6 +192,28 @@ bool script_carries_out(script_target target, const picket_subject *subject, scr
     return (script_targets[target].kinds >> kind & 1) != 0 && subject_has(subject, kind);
 }
 
+/* Long queues and full slabs would otherwise take more steps than a script has. */
+static void burst(script_run *run, const script_op *op) {
+    const script_op request = {.kind = SCRIPT_ALLOC, .id = SCRIPT_ID_NULL, .size = op->size};
+    const uint32_t earlier = run->last_serial;
+    const uint64_t count = at_most(op->extra, op->size > 0 ? BURST_BYTES / op->size : op->extra);
+    run->op.kind = SCRIPT_ALLOC;
+    for (uint64_t i = 0; i < count && !run->over && run->last_serial == earlier + i; i++) {
+        run_allocate(run, &request);
+    }
+    /* An odd count is freed by the next thread. Half of the blocks go first, chosen at random. */
+    run->op.kind = SCRIPT_FREE;
+    run->op.thread += (uint32_t)(op->extra % 2);
+    for (uint64_t round = 0; round < 2; round++) {
+        for (model_block *block = run->blocks.first; block != NULL && !run->over;
+             block = block->next) {
+            if (block->live && block->serial > earlier && script_mix(block->serial) % 2 == round) {
+                run_free_block(run, block);
+            }
+        }
+    }
+}
+
 static void perform(script_run *run, const script_op *op) {
     /* After arbitrary damage, calls are promised to be safe only if the walker passes the heap. */
     if (op->kind < SCRIPT_OVERFLOW && op->kind != SCRIPT_CHECK) {
@@ -201,6 +225,8 @@ static void perform(script_run *run, const script_op *op) {
     } else if (op->kind == SCRIPT_FAIL) {
         run->fail_count = op->size;
         run->fail_delay = op->extra;
+    } else if (op->kind == SCRIPT_BURST) {
+        burst(run, op);
     } else if (op->kind <= SCRIPT_ALIGNED) {
         run_allocate(run, op);
     } else if (op->kind <= SCRIPT_SIZE) {
@@ -274,6 +300,9 @@ bool script_run_finish(script_run *run) {
         run->op = (script_op){.kind = SCRIPT_FREE};
         begin_step(run);
         run_undo_damage(run);
+        if (run->engine != NULL && run_is_intact(run) && run->target->max_region > 0) {
+            run_judge_canaries_vary(run);
+        }
         for (model_block *block = run->blocks.first; block != NULL && !run->over;
              block = block->next) {
             if (block->live) {

@@ -77,11 +77,22 @@ typedef struct script_totals {
     size_t clean_step;          /* the last step after which the walker ran and broke no rule */
 } script_totals;
 
+typedef struct script_run script_run;
+
+/* For the operations that need an operating system. */
+typedef struct script_host {
+    /* Makes a call. `printed` gets its standard error if it aborts, and is otherwise empty. Returns
+     * false, with no call made, if an abort cannot be caught here. */
+    bool (*catch_abort)(void (*call)(void *context), void *context, char *printed, size_t capacity);
+    void (*try_another_heap)(script_run *run, size_t size, size_t limit);
+} script_host;
+
 typedef struct script_run_options {
     const script_memory *memory;
     const picket_subject *subject;
     /* Stand in for the subject in a script that sets an interface. If NULL, that is ignored. */
     const picket_subject *interfaces;
+    const script_host *host; /* if NULL, those operations are skipped */
     /* Address space for a script that sets no region. It is obtained at once, and touched only as
      * the subject grows into it. 0 is 64 MiB. */
     size_t reserve;
@@ -98,8 +109,6 @@ typedef struct script_run_options {
 
 /* Operations of other kinds are skipped. */
 bool script_carries_out(script_target target, const picket_subject *subject, script_kind kind);
-
-typedef struct script_run script_run;
 
 /* Creates the subject. Returns NULL if memory runs out. Any number of runs may be open. */
 script_run *script_run_start(const script_header *header, const script_run_options *options);

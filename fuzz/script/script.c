@@ -33,6 +33,17 @@ const script_kind_info script_kinds[SCRIPT_KIND_COUNT] = {
     [SCRIPT_CHECK] = {"check", SCRIPT_TAKES_NOTHING, {OPTIONAL_SIZE("budget", 0)}},
     [SCRIPT_TRIM] = {"trim", SCRIPT_TAKES_NOTHING, {{0}}},
     [SCRIPT_EXIT] = {"exit", SCRIPT_TAKES_NOTHING, {{0}}},
+    [SCRIPT_BURST] = {"burst",
+                      SCRIPT_TAKES_NOTHING,
+                      {{.name = "count", .is_extra = true, .max = 4095}, SIZE("size")}},
+    [SCRIPT_FORK] = {"fork", SCRIPT_TAKES_NOTHING, {OPTIONAL_SIZE("size", 0)}},
+    [SCRIPT_RACE] = {"race", SCRIPT_TAKES_ID, {{0}}},
+    [SCRIPT_MAPPINGS] = {"mappings", SCRIPT_TAKES_NOTHING, {{.name = "count", .max = UINT32_MAX}}},
+    [SCRIPT_FORGE] = {"forge", SCRIPT_TAKES_ID, {{0}}},
+    [SCRIPT_SABOTAGE] = {"sabotage",
+                         SCRIPT_TAKES_NOTHING,
+                         {{.name = "call", .max = 0xFF}, OPTIONAL_EXTRA("moment", 0, 0xFF)}},
+    [SCRIPT_ANOTHER] = {"another", SCRIPT_TAKES_NOTHING, {SIZE("size"), EXTRA("limit")}},
     [SCRIPT_OVERFLOW] = {"overflow", SCRIPT_TAKES_ID, {MASK}},
     [SCRIPT_UNDERFLOW] = {"underflow", SCRIPT_TAKES_ID, {MASK}},
     [SCRIPT_FLIP] = {"flip", SCRIPT_TAKES_POINTER, {MASK}},
@@ -81,7 +92,10 @@ const script_setting_info script_settings[SCRIPT_SETTING_COUNT] = {
     (KIND(ALLOC) | KIND(CALLOC) | KIND(ALIGNED) | KIND(REALLOC) | KIND(FREE) | KIND(FREE_SIZED) |  \
      KIND(SIZE))
 #define HEAP_CALLS (CALLS | KIND(LARGEST) | KIND(EXTEND) | KIND(FAIL) | KIND(ITERATE) | KIND(CHECK))
-#define MALLOC_CALLS (CALLS | KIND(FAIL) | KIND(ITERATE) | KIND(CHECK) | KIND(TRIM) | KIND(EXIT))
+#define MALLOC_CALLS                                                                               \
+    (CALLS | KIND(FAIL) | KIND(ITERATE) | KIND(CHECK) | KIND(TRIM) | KIND(EXIT) | KIND(FORK) |     \
+     KIND(MAPPINGS))
+#define TRIALS (KIND(FORGE) | KIND(ANOTHER))
 #define FLIPS (KIND(OVERFLOW) | KIND(UNDERFLOW) | KIND(FLIP))
 #define WRITES (FLIPS | KIND(WRITE))
 
@@ -96,19 +110,20 @@ enum { HEAP_BOUND = 128 << 10, MALLOC_BOUND = 16 << 20, CUSTOM_BOUND = 128 << 20
 const script_target_info script_targets[SCRIPT_TARGET_COUNT] = {
     [SCRIPT_TARGET_HEAP] = {"heap", SCRIPT_MODE_MISUSE, false, HEAP_CALLS | WRITES | KIND(SCRIBBLE),
                             HEAP_SETTINGS, 0},
-    [SCRIPT_TARGET_MALLOC] = {"malloc", SCRIPT_MODE_MISUSE, true, MALLOC_CALLS | WRITES,
-                              MALLOC_SETTINGS, 0},
+    [SCRIPT_TARGET_MALLOC] = {"malloc", SCRIPT_MODE_MISUSE, true,
+                              MALLOC_CALLS | WRITES | KIND(RACE), MALLOC_SETTINGS, 0},
     [SCRIPT_TARGET_HEAP_OPS] = {"heap_ops", SCRIPT_MODE_VALID, false, HEAP_CALLS, HEAP_SETTINGS,
                                 HEAP_BOUND},
-    [SCRIPT_TARGET_HEAP_MISUSE] = {"heap_misuse", SCRIPT_MODE_MISUSE, false, HEAP_CALLS | WRITES,
-                                   HEAP_SETTINGS, HEAP_BOUND},
+    [SCRIPT_TARGET_HEAP_MISUSE] = {"heap_misuse", SCRIPT_MODE_MISUSE, false,
+                                   HEAP_CALLS | WRITES | KIND(BURST), HEAP_SETTINGS, HEAP_BOUND},
     [SCRIPT_TARGET_HEAP_DAMAGE] = {"heap_damage", SCRIPT_MODE_DAMAGE, false,
-                                   HEAP_CALLS | FLIPS | KIND(SCRIBBLE),
+                                   HEAP_CALLS | FLIPS | KIND(SCRIBBLE) | TRIALS | KIND(SABOTAGE),
                                    HEAP_SETTINGS & ~SETTING(INTERFACE), HEAP_BOUND},
     [SCRIPT_TARGET_MALLOC_OPS] = {"malloc_ops", SCRIPT_MODE_VALID, true, MALLOC_CALLS,
                                   MALLOC_SETTINGS, MALLOC_BOUND},
     [SCRIPT_TARGET_MALLOC_MISUSE] = {"malloc_misuse", SCRIPT_MODE_MISUSE, true,
-                                     MALLOC_CALLS | WRITES, MALLOC_SETTINGS, MALLOC_BOUND},
+                                     MALLOC_CALLS | WRITES | KIND(BURST) | KIND(RACE) | TRIALS,
+                                     MALLOC_SETTINGS, MALLOC_BOUND},
     [SCRIPT_TARGET_CUSTOM] = {"custom", SCRIPT_MODE_MISUSE, false, CALLS | WRITES,
                               SETTING(REGION) | SETTING(SECRET) | SETTING(SKEW), CUSTOM_BOUND},
 };

@@ -31,7 +31,8 @@ typedef uint32_t script_id;
 /* As the size of a sized free: whatever was requested for the block. */
 #define SCRIPT_OWN_SIZE UINT64_MAX
 
-/* POINTER is `id` plus `offset`. The other operands are named after the field that holds them. */
+/* POINTER is `id` plus `offset`. The other operands are named after the field that holds them.
+ * The writes come last. */
 typedef enum script_kind {
     SCRIPT_ALLOC,      /* id size */
     SCRIPT_CALLOC,     /* id extra=count size */
@@ -47,11 +48,18 @@ typedef enum script_kind {
     SCRIPT_CHECK,      /* size: a step of the walker with that budget, or a whole walk for 0 */
     SCRIPT_TRIM,       /* gives idle memory back */
     SCRIPT_EXIT,       /* the thread ends; its number may be used again for a new one */
-    SCRIPT_OVERFLOW,   /* id extra=mask: flips bits of the first byte past the requested size */
-    SCRIPT_UNDERFLOW,  /* id extra=mask: flips bits of the byte before the block */
-    SCRIPT_FLIP,       /* POINTER extra=mask */
-    SCRIPT_WRITE,      /* POINTER extra=byte */
-    SCRIPT_SCRIBBLE,   /* POINTER size=length extra=key: noise made from the key; zeros for 0 */
+    SCRIPT_BURST, /* size extra=count: allocates that many blocks without names, and frees them */
+    SCRIPT_FORK,  /* size: a handler allocates that much, and the thread goes on as the child */
+    SCRIPT_RACE,  /* id: this thread and the next free the block at the same moment */
+    SCRIPT_MAPPINGS,  /* size: the process runs out of mappings after protecting that many pages */
+    SCRIPT_FORGE,     /* id: falsifies each record of the block in turn, for the walker to find */
+    SCRIPT_SABOTAGE,  /* size=call extra=moment: that call meets a changed callback */
+    SCRIPT_ANOTHER,   /* size extra=limit: makes, tries and ends a second allocator */
+    SCRIPT_OVERFLOW,  /* id extra=mask: flips bits of the first byte past the requested size */
+    SCRIPT_UNDERFLOW, /* id extra=mask: flips bits of the byte before the block */
+    SCRIPT_FLIP,      /* POINTER extra=mask */
+    SCRIPT_WRITE,     /* POINTER extra=byte */
+    SCRIPT_SCRIBBLE,  /* POINTER size=length extra=key: noise made from the key; zeros for 0 */
     SCRIPT_KIND_COUNT
 } script_kind;
 

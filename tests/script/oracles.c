@@ -310,6 +310,62 @@ static void *resize_to_a_byte(void *self, void *block, size_t size) {
     return script_malloc_subject.realloc(self, block, size > 0 ? size : 1);
 }
 
+static void *alloc_elsewhere(void *self, size_t size) {
+    static _Alignas(16) unsigned char outsider[64];
+    return wrapper.freed != NULL ? outsider : script_heap_subject.alloc(self, size);
+}
+
+static void free_once(void *self, void *block) {
+    if (wrapper.freed == NULL) {
+        script_heap_subject.free(self, wrapper.freed = block);
+    }
+}
+
+static void a_region_heap_that_never_rechecks_is_found(void **state) {
+    (void)state;
+    static const char text[] = "alloc 0 24\nfree 0\nwrite 0+8";
+    picket_subject subject = script_heap_subject;
+    assert_int_equal(judge(text, &subject).rule, SCRIPT_RULE_NONE);
+    wrapper.freed = NULL;
+    subject.alloc = alloc_elsewhere;
+    subject.free = free_once;
+    assert_int_equal(judge(text, &subject).rule, SCRIPT_RULE_MISSED);
+}
+
+/* Only here is the queue so long that reuse alone would come too late. */
+static void a_long_queue_is_rechecked_within_the_bound(void **state) {
+    (void)state;
+    enum { BLOCKS = 2000 };
+    static char text[BLOCKS * 32];
+    int length = snprintf(text, sizeof text, "region 64m\n");
+    for (int i = 0; i < 2 * BLOCKS; i++) {
+        length += snprintf(text + length, sizeof text - (size_t)length,
+                           i < BLOCKS ? "alloc %d 600\n" : "free %d\n", i % BLOCKS);
+    }
+    snprintf(text + length, sizeof text - (size_t)length, "write %d+8", BLOCKS - 1);
+    assert_int_equal(judge(text, &script_heap_subject).rule, SCRIPT_RULE_NONE);
+}
+
+static void *refuse_a_kibibyte(void *self, size_t size) {
+    return size != 1024 ? wrapper.sound->alloc(self, size) : NULL;
+}
+
+static void a_silent_refusal_after_damage_is_found(void **state) {
+    (void)state;
+    static const char *const scripts[] = {
+        "alloc 0 24\noverflow 0\nalloc 1 1024",
+        "quarantine off\nalloc 0 24\nalloc 1 24\nfree 0\nwrite 0+9\nalloc 2 24\nalloc 3 1024",
+        "target malloc\nalloc 0 24\noverflow 0\nalloc 1 1024",
+    };
+    for (size_t i = 0; i < COUNT_OF(scripts); i++) {
+        wrapper.sound = i < 2 ? &script_heap_subject : &script_malloc_subject;
+        picket_subject subject = *wrapper.sound;
+        assert_int_equal(judge(scripts[i], &subject).rule, SCRIPT_RULE_NONE);
+        subject.alloc = refuse_a_kibibyte;
+        assert_int_equal(judge(scripts[i], &subject).rule, SCRIPT_RULE_REFUSAL);
+    }
+}
+
 static void a_broken_contract_is_found(void **state) {
     (void)state;
     picket_subject subject = script_malloc_subject;
@@ -344,6 +400,9 @@ int main(void) {
         cmocka_unit_test(flaws_in_another_allocator_are_found),
         cmocka_unit_test(another_allocator_is_held_only_to_its_claims),
         cmocka_unit_test(a_stray_block_shows_in_iteration_and_at_the_end),
+        cmocka_unit_test(a_region_heap_that_never_rechecks_is_found),
+        cmocka_unit_test(a_long_queue_is_rechecked_within_the_bound),
+        cmocka_unit_test(a_silent_refusal_after_damage_is_found),
         cmocka_unit_test(a_broken_contract_is_found),
         cmocka_unit_test(a_byte_hidden_from_the_sanitizer_is_found),
     };

@@ -36,6 +36,7 @@ def parse_arguments() -> argparse.Namespace:
     sample.add_argument("--without", type=earlier_sample, action="append", default=[])
     sample.add_argument("--under", default="lib")
     sample.add_argument("--fuzz", type=positive, default=0)
+    sample.add_argument("--together", type=positive, default=1)
     sample.add_argument("--tests", action="store_true")
     arguments = sys.argv[1:]
     names_job = bool(arguments) and arguments[0] in jobs.choices
@@ -53,7 +54,7 @@ def main() -> int:
             passed = planted.kill_with_corpus(args.names)
         else:
             sample = mechanical.choose(args.names, args.count, args.seed, args.without, args.under)
-            passed = mechanical.kill_sample(sample, args.fuzz, args.tests)
+            passed = mechanical.kill_sample(sample, args.together, args.fuzz, args.tests)
     except SetupError as error:
         print(f"ci/mutants: {error}", file=sys.stderr)
         return 2

@@ -73,15 +73,15 @@ class Bench:
         if result.returncode != 0:
             raise SetupError(f"the mutants do not build:\n{result.stdout}{result.stderr}")
 
-    def environment(self, mutant: Mutant | None) -> dict[str, str]:
+    def environment(self, *mutants: Mutant) -> dict[str, str]:
         # A symbolized report would take longer than most of the runs.
         quiet = "symbolize=0:detect_leaks=0"
-        number = str(self.numbers[mutant] if mutant else 0)
+        number = ",".join(str(self.numbers[mutant]) for mutant in mutants)
         return os.environ | {"PICKET_MUTANT": number, "ASAN_OPTIONS": quiet, "UBSAN_OPTIONS": quiet}
 
     def run(
         self,
-        mutant: Mutant | None,
+        mutants: Sequence[Mutant],
         target: str,
         arguments: Sequence[str | Path],
         cpu_limit: int | None = None,
@@ -91,7 +91,7 @@ class Bench:
         with tempfile.TemporaryDirectory() as folder, open(f"{folder}/log", "w+b") as output:
             process = subprocess.Popen(
                 [PROGRAMS / f"{self.name}_fuzzer", *FUZZER_OPTIONS, *arguments],
-                env=self.environment(mutant)
+                env=self.environment(*mutants)
                 | dict.fromkeys(switches, "1")
                 | {"PICKET_TARGET": target},
                 cwd=folder,
@@ -119,7 +119,7 @@ class Bench:
     ) -> Run:
         """From an empty corpus, with the options of ci/fuzz."""
         options = [f"-seed={seed}", "-max_len=1024", f"-exact_artifact_path={finding}"]
-        return self.run(mutant, target, options, cpu_limit, ["PICKET_PLAIN_BYTES"] * plain)
+        return self.run([mutant], target, options, cpu_limit, ["PICKET_PLAIN_BYTES"] * plain)
 
     def shrink(self, mutant: Mutant, target: str, finding: Path, script: Path) -> int:
         """Returns how many operations are left."""
@@ -144,7 +144,7 @@ class Bench:
 
     def require_pass(self, target: str, inputs: Sequence[Path], *switches: str) -> str:
         """A failure says nothing of a mutant if the true code fails too."""
-        run = self.run(None, target, inputs, switches=switches)
+        run = self.run([], target, inputs, switches=switches)
         if run.cause is not None:
             raise SetupError(f"{target} fails with no mutant switched on:\n{run.log[-2000:]}")
         return run.log

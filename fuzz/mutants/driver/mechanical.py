@@ -7,16 +7,15 @@ import re
 import shlex
 import subprocess
 from collections import Counter
-from pathlib import Path
 
 import unit_tests
 from bench import BUILD, PROGRAMS, TARGETS, Bench, on_every_core, say
+from judging import killed_by_corpus
 from mutations import Mutation, mutations_of
 from weave import ROOT, Mutant, SetupError, library_files, lines_of, read_source, write_copy
 
 SURVIVORS = ROOT / "fuzz/mutants/survivors.ini"
 FLOOR_PERCENT = 95
-SHORT_TURN = 40  # inputs
 # No input can run these: a fuzz target has libc, and its own instance, pages, secret and handler.
 OUT_OF_REACH = re.compile(r"lib/(malloc/(libc/|report/|system_pages)|core/port_|.*_bare\.c)")
 HARMLESS = ("equivalent", "tuning")
@@ -90,16 +89,6 @@ def targets_for(mutant: Mutant) -> list[str]:
     return [target for target in TARGETS if mutant.engine in ("core", target.split("_")[0])]
 
 
-def is_killed(bench: Bench, mutant: Mutant, inputs: dict[str, list[Path]]) -> bool:
-    """Most die early in some target, so each target has a short turn before any has a long one."""
-    return any(
-        bench.run(mutant, target, paths[turn]).cause
-        for turn in (slice(SHORT_TURN), slice(SHORT_TURN, None))
-        for target, paths in inputs.items()
-        if paths[turn]
-    )
-
-
 def add_killer(bench: Bench, mutant: Mutant, targets: list[str], seconds: int) -> bool:
     """Fuzzes for an input that kills the mutant, and adds it to the corpus."""
     for target in targets:
@@ -129,18 +118,18 @@ def prepare(sample: list[Mutation], *programs: str) -> tuple[Bench, list[Mutatio
     return bench, [each for each in sample if each.mutant in numbers]
 
 
-def kill_sample(drawn: list[Mutation], fuzz_seconds: int, tests: bool) -> bool:
+def kill_sample(drawn: list[Mutation], together: int, fuzz_seconds: int, tests: bool) -> bool:
     labels = load_labels()
     bench, sample = prepare(drawn, "fuzzer", *["tool"] * bool(fuzz_seconds))
     reach = bench.reach(TARGETS)
+    killed = killed_by_corpus(bench, sample, reach, together)
 
     def attack(mutation: Mutation) -> str:
         mutant = mutation.mutant
-        inputs = reach[mutant]
-        if is_killed(bench, mutant, inputs):
+        if mutant in killed:
             return BY_CORPUS
         if fuzz_seconds and mutant.name not in labels:
-            if add_killer(bench, mutant, list(inputs) or targets_for(mutant), fuzz_seconds):
+            if add_killer(bench, mutant, list(reach[mutant]) or targets_for(mutant), fuzz_seconds):
                 return BY_NEW_INPUT
         return labels.get(mutant.name, "unlabelled")
 

@@ -76,7 +76,7 @@ def kill_with_corpus(names: list[str]) -> bool:
 
     def attack(bug: Bug) -> str | None:
         inputs = reach[bug.mutant].get(bug.target)
-        return bench.run(bug.mutant, bug.target, inputs).cause if inputs else None
+        return bench.run([bug.mutant], bug.target, inputs).cause if inputs else None
 
     killed = 0
     for bug, cause in zip(bugs, on_every_core(attack, bugs)):

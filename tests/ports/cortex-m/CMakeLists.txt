@@ -21,7 +21,8 @@ set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/corpus.s PROPERTIES
                             LANGUAGE C COMPILE_OPTIONS "-x;assembler")
 
 file(GLOB script_sources CONFIGURE_DEPENDS ${root}/fuzz/script/*.c)
-list(FILTER script_sources EXCLUDE REGEX "/(hosted|interfaces|malloc_[a-z]*|pages)\\.c$")
+list(FILTER script_sources EXCLUDE REGEX
+     "/(aborts|heap_extremes|hosted|interfaces|malloc_[a-z]*|pages)\\.c$")
 add_executable(replay replay.c memory.c ${script_sources} ${CMAKE_CURRENT_BINARY_DIR}/corpus.s)
 target_include_directories(replay PRIVATE ${root}/fuzz ${root}/lib)
 target_link_libraries(replay PRIVATE board picket::heap gcc)
