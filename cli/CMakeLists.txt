@@ -11,7 +11,7 @@ file(CONFIGURE OUTPUT templates.h CONTENT "${templates}")
 # replay, shrink and convert, which also serve a user's own allocator.
 add_library(picket_commands STATIC EXCLUDE_FROM_ALL
             command.c convert.c explain.c export.c input.c output.c reduce.c replay.c shrink.c
-            summary.c terminal.c trial.c c_test/c_test.c c_test/call.c)
+            summary.c terminal.c trial.c c_test/c_test.c c_test/call.c c_test/process.c)
 target_include_directories(picket_commands PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>
                                            PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(picket_commands PRIVATE PICKET_VERSION_TEXT="${PROJECT_VERSION}")

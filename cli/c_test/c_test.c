@@ -6,6 +6,7 @@
 
 #include "explain.h"
 #include "input.h"
+#include "process.h"
 #include "reduce.h"
 #include "script/codec.h"
 #include "script/heap_subject.h"
@@ -19,6 +20,7 @@ typedef struct trial_notes {
     size_t steps; /* that came back */
     script_verdict verdict;
     script_outcome outcomes[C_TEST_MAX_STEPS + 2];
+    step_reliance reliance[C_TEST_MAX_STEPS + 2];
 } trial_notes;
 
 static void take_note(trial_notes *notes, const script_run *run) {
@@ -43,11 +45,19 @@ static script_run *run_and_take_notes(const script *list, const script_run_optio
     notes->created = script_run_totals(run).created;
     take_note(notes, run);
     bool goes_on = notes->created && !trial_stopped(run, &options);
+    process_history history = {0};
     for (size_t i = 0; i < list->count && goes_on; i++) {
+        static const script_op not_for_malloc = {.kind = SCRIPT_EXTEND};
+        const script_op *op = &list->ops[i];
+        if (script_targets[list->header.target].is_malloc) {
+            notes->reliance[i + 1] = rely_on_step(&history, run, op);
+            op = notes->reliance[i + 1] == STEP_LEFT_OUT ? &not_for_malloc : op;
+        }
         options.before_step(i + 1, options.context);
-        goes_on = script_run_step(run, &list->ops[i]) && !trial_stopped(run, &options);
+        goes_on = script_run_step(run, op) && !trial_stopped(run, &options);
         take_note(notes, run);
     }
+    notes->reliance[list->count + 1] = history.unsure ? STEP_UNSURE : STEP_EXACT;
     if (goes_on) {
         trial_finish(run, list, &options);
         take_note(notes, run);
@@ -137,9 +147,14 @@ static void write_expectation(FILE *out, const trial_notes *notes, size_t step,
         (outcome->undo_pending || op->kind == SCRIPT_SCRIBBLE ||
          script_targets[notes->header.target].mode == SCRIPT_MODE_DAMAGE)) {
         fputs("    WILD(", out);
-    } else if (step >= notes->steps || outcome->unjudged || outcome->undo_pending ||
-               broken == SCRIPT_RULE_MISSED || broken == SCRIPT_RULE_DIAGNOSIS ||
-               broken == SCRIPT_RULE_DAMAGE_REUSED || (any_fault && !op && !unprovoked)) {
+    } else if (notes->reliance[step] == STEP_STRAY) {
+        fputs("    STRAY(", out);
+        write_c_pointer(out, op);
+        fputs(", ", out);
+    } else if (step >= notes->steps || notes->reliance[step] == STEP_UNSURE || outcome->unjudged ||
+               outcome->undo_pending || broken == SCRIPT_RULE_MISSED ||
+               broken == SCRIPT_RULE_DIAGNOSIS || broken == SCRIPT_RULE_DAMAGE_REUSED ||
+               (any_fault && !op && !unprovoked)) {
         fputs("    SURVIVES(", out);
     } else if (any_fault && !unprovoked) {
         fputs("    FAULT(", out);
@@ -154,6 +169,9 @@ static void write_expectation(FILE *out, const trial_notes *notes, size_t step,
 static void write_finding(FILE *out, const trial_notes *notes, const script_op *op) {
     const script_verdict *verdict = &notes->verdict;
     const char *condition = NULL;
+    if (notes->reliance[verdict->step] != STEP_EXACT) {
+        return;
+    }
     if (verdict->rule == SCRIPT_RULE_REFUSAL) {
         condition = verdict->step == 0 ? "self != NULL" : "now.result != NULL";
     } else if (verdict->rule == SCRIPT_RULE_IN_PLACE) {
@@ -190,15 +208,18 @@ static bool leave_out(FILE *out, const trial_notes *notes, size_t step, const sc
     const char *cause = outcome->skipped;
     const bool is_finding = step == notes->verdict.step;
     /* The real system might grant what the trial's refused, and the test would then fill it. */
-    if (script_targets[notes->header.target].is_malloc &&
-        (op->kind == SCRIPT_FAIL || (outcome->refused && !is_finding && op->size <= PTRDIFF_MAX))) {
+    if (script_targets[notes->header.target].is_malloc && outcome->refused && !is_finding &&
+        op->size <= PTRDIFF_MAX) {
         cause = "a program cannot make the system refuse memory";
         if (op_makes_block(op) && op->id <= SCRIPT_ID_MAX) {
             fprintf(out, "    named[%" PRIu32 "] = NULL;\n", op->id);
         }
     }
-    if (op->kind > SCRIPT_EXIT && op->kind < SCRIPT_OVERFLOW && op->kind != SCRIPT_RACE) {
+    if (op->kind == SCRIPT_FAIL ? notes->reliance[step] == STEP_LEFT_OUT
+                                : op->kind > SCRIPT_EXIT && op->kind < SCRIPT_OVERFLOW) {
         cause = "only the script engine can do it";
+    } else if (notes->reliance[step] == STEP_LEFT_OUT) {
+        cause = "what it does depends on where blocks lie";
     }
     if (cause) {
         fprintf(out, "    /* Step %zu is left out: %s. */\n", step, cause);
@@ -232,17 +253,22 @@ static void write_steps(FILE *out, const script *list, const trial_notes *notes,
     fputs("    return EXIT_SUCCESS;\n}\n", out);
 }
 
-static void warn_of_limits(const script *list, const trial_result *result, size_t last) {
+static void warn_of_limits(const script *list, const trial_notes *notes, const trial_result *result,
+                           size_t last, bool lost_settings) {
+    size_t lost_steps = 0;
+    for (size_t step = 1; step <= last; step++) {
+        lost_steps += notes->reliance[step] == STEP_LEFT_OUT;
+    }
     const bool subject_failed = result->ending != TRIAL_PASSED && result->ending != TRIAL_MISUSE;
     if (last < list->count) {
         fprintf(stderr, "%s: the test ends at step %zu of %zu, where the script stops\n",
                 program_name(), last, list->count);
     }
-    if (script_targets[list->header.target].is_malloc) {
+    if (lost_settings || lost_steps > 0) {
         fprintf(stderr,
-                "%s: the test runs on the process's own malloc, so it may fail wrongly if the "
-                "script depends on its settings or on which addresses are reused\n",
-                program_name());
+                "%s: the test runs on the process's own malloc, with the default settings and "
+                "without %zu of the steps; a corpus input would keep them all\n",
+                program_name(), lost_steps);
     }
     if (result->sanitizer[0]) {
         fprintf(stderr,
@@ -273,6 +299,11 @@ void write_c_test(FILE *out, const script *list, const trial_plan *plan) {
     if (notes == MAP_FAILED) {
         fail("out of memory");
     }
+    script dense = {0};
+    copy_script(&dense, list);
+    const bool lost_settings =
+        script_targets[list->header.target].is_malloc && fit_to_process(&dense);
+    list = &dense;
     notes->header = list->header;
     trial_plan noting = *plan;
     noting.quiet = true;
@@ -283,14 +314,12 @@ void write_c_test(FILE *out, const script *list, const trial_plan *plan) {
     const bool came_back = result.ending != TRIAL_CRASH && result.ending != TRIAL_HANG;
     const size_t last = came_back ? notes->steps - 1 : result.step;
 
-    script dense = {0};
-    copy_script(&dense, list);
     write_title(out, &list->header, &result);
     define(out, "STEPS", dense.count);
     define(out, "IDS", renumber_ids(&dense, false));
     write_prelude(out, &notes->header, renumber_threads(&dense));
     write_steps(out, &dense, notes, last);
-    warn_of_limits(list, &result, last);
+    warn_of_limits(list, notes, &result, last, lost_settings);
     script_release(&dense, &script_hosted_memory);
     munmap(notes, sizeof *notes);
 }

@@ -17,6 +17,8 @@ void write_c_test(FILE *out, const script *list, const trial_plan *plan);
 /* Writes the call that carries out an operation, whose ids run from 1 without gaps. */
 void write_c_call(FILE *out, const script_op *op);
 
+void write_c_pointer(FILE *out, const script_op *op);
+
 /* Writes a size as a C expression. */
 void write_c_size(FILE *out, uint64_t size);
 

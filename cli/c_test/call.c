@@ -20,7 +20,6 @@ static const char *const forms[SCRIPT_KIND_COUNT] = {
     [SCRIPT_CHECK] = "walk(S)",
     [SCRIPT_TRIM] = "malloc_trim(0)",
     [SCRIPT_EXIT] = "end_thread()",
-    [SCRIPT_RACE] = "release(P)",
     [SCRIPT_OVERFLOW] = "overflow(I, X)",
     [SCRIPT_UNDERFLOW] = "underflow(I, X)",
     [SCRIPT_FLIP] = "flip(P, X)",
@@ -38,7 +37,7 @@ void write_c_size(FILE *out, uint64_t size) {
     }
 }
 
-static void write_pointer(FILE *out, const script_op *op) {
+void write_c_pointer(FILE *out, const script_op *op) {
     if (op->id == SCRIPT_ID_REGION) {
         fprintf(out, "region + %" PRId32, op->offset);
     } else if (op->id == SCRIPT_ID_STACK || op->id == SCRIPT_ID_FOREIGN) {
@@ -65,7 +64,7 @@ void write_c_call(FILE *out, const script_op *op) {
         if (*form == 'I') {
             write_c_size(out, op->id <= SCRIPT_ID_MAX ? op->id : 0);
         } else if (*form == 'P') {
-            write_pointer(out, op);
+            write_c_pointer(out, op);
         } else if (*form == 'S' || *form == 'X') {
             write_c_size(out, *form == 'S' ? op->size : op->extra);
         } else if (*form == 'N') {

@@ -158,6 +158,28 @@ HELPER void iterate(void) {
     require(missing == 0, "iteration gives each live block once");
 }
 
+static bool is_elsewhere(void *block, size_t size, void *sought) {
+    (void)size;
+    *(void **)sought = block == *(void **)sought ? NULL : *(void **)sought;
+    return *(void **)sought != NULL;
+}
+
+HELPER bool starts_no_block(void *pointer) {
+    picket_malloc_iterate(is_elsewhere, &pointer);
+    return pointer != NULL;
+}
+
+HELPER void expect_bad_pointer(void) {
+    require(now.by_call.kind == PICKET_DOUBLE_FREE || now.by_call.kind == PICKET_INVALID_POINTER,
+            "expected double free or invalid pointer");
+}
+
+/* Addresses vary from run to run, so a stale or wild pointer may be a live block's by now. If not,
+ * the call must refuse it. Starting a thread allocates, so that comes first. */
+#define STRAY(pointer, call)                                                                       \
+    (process_free(NULL, NULL),                                                                     \
+     starts_no_block(pointer) ? (SURVIVES(call), expect_bad_pointer()) : (void)0)
+
 /* The walker runs after every step. */
 HELPER void walk(size_t budget) {
     (void)budget;

@@ -390,6 +390,20 @@ script_id script_run_id_at(script_run *run, const void *address) {
     return block != NULL ? block->id : SCRIPT_ID_NULL;
 }
 
+script_pointer script_run_pointer(script_run *run, const script_op *op) {
+    const model_variable variable = model_get(&run->blocks, op->id);
+    const model_block *const met = model_at(&run->blocks, variable.address + (uintptr_t)op->offset);
+    const model_block *const freed = run->just_freed;
+    return (script_pointer){
+        .address = variable.address,
+        .size = variable.size,
+        .is_live = model_live_block(&variable) != NULL,
+        .is_just_freed =
+            freed != NULL && freed == variable.block && freed->serial == variable.serial,
+        .meets_live_block = met != NULL && met->live,
+    };
+}
+
 void script_run_each_live(const script_run *run,
                           bool (*visit)(script_id id, size_t size, void *context), void *context) {
     const model_block *block = run->blocks.first;

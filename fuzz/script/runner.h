@@ -138,6 +138,17 @@ void *script_run_subject(const script_run *run);
 /* The id of the live or freed block that starts at `address`, or SCRIPT_ID_NULL. */
 script_id script_run_id_at(script_run *run, const void *address);
 
+/* What an operation's id stands for now. */
+typedef struct script_pointer {
+    uintptr_t address; /* 0 for none */
+    size_t size;
+    bool is_live;
+    bool is_just_freed;    /* by the last free, with no request since */
+    bool meets_live_block; /* with the operation's offset, it is where one starts */
+} script_pointer;
+
+script_pointer script_run_pointer(script_run *run, const script_op *op);
+
 /* Visits the live blocks in address order, until `visit` returns false. */
 void script_run_each_live(const script_run *run,
                           bool (*visit)(script_id id, size_t size, void *context), void *context);

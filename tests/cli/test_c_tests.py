@@ -35,6 +35,27 @@ class CTests(CommandTest):
         self.compile(MALLOC)
         self.call("./test")
 
+    def test_the_process_allocator_passes_whatever_its_settings_and_addresses(self):
+        scripts = [
+            "size_check off\nalloc 1 8\nfree_sized 1 9\nalloc 2 8",
+            "small_limit 1\nalloc 1 8\nfree 1\nwrite 1+2\nfree 1",
+            "memory_limit 64k\nslab_slots 1\nalloc 1 8\nfree 1\nalloc 2 8\nfree 1\nfree 2",
+            "alloc 1 8\nfree 1\nwrite 1+2\n" + "alloc 2 8\nfree 2\n" * 20,
+            "alloc 1 8\nalloc 2 8\nalloc 3 8\n" + "".join(f"size 1+{16 * n}\n" for n in range(1, 9)),
+            "alloc 1 8\nfree_sized 1 8 1m",
+        ]
+        for script in scripts:
+            self.picket("convert", "-k", "-", "-o", "test.c", input="target malloc\n" + script)
+            self.compile(MALLOC)
+            self.call("./test")
+
+    def test_the_process_allocator_must_refuse_a_stale_pointer(self):
+        self.picket("convert", "-", "-o", "test.c", input="target malloc\nalloc 1 8\nfree 1\nfree 1")
+        call = "subject->free(self, pointer);"
+        Path("test.c").write_text(Path("test.c").read_text().replace(call, f"if (block) {{ {call} }}"))
+        self.compile(MALLOC)
+        self.assertIn("expected double free or invalid", self.call("./test", status=1).stderr)
+
     def test_the_largest_corpus_inputs(self):
         for target in "heap_ops", "heap_misuse", "heap_damage":
             largest = max((ROOT / "corpus" / target).iterdir(), key=os.path.getsize)
