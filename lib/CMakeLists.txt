@@ -6,6 +6,8 @@ if(UNIX)
         heap/alloc.c heap/classic_fixed.c heap/classic_growing.c heap/control.c heap/fault.c
         heap/fit.c heap/free.c heap/inspect.c heap/mapped.c heap/pool.c heap/quarantine.c
         heap/realloc.c heap/survey.c heap/walker.c heap/watch_hosted.c)
+    # Packing two counters into a vector costs more than adding to each.
+    target_compile_options(picket_heap PRIVATE -fno-tree-slp-vectorize)
 else()
     add_library(picket_heap STATIC picket_bare.c)
     target_compile_options(picket_heap PRIVATE -ffreestanding -ffunction-sections -fdata-sections)

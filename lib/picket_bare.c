@@ -1,5 +1,7 @@
 /* The whole region heap for a target without libc. Compile this one file with -ffreestanding, and
  * with its folder and include/ on the search path. As one unit, it has one copy of each helper. */
+#define PICKET_ONE_UNIT
+
 // NOLINTBEGIN(bugprone-suspicious-include)
 #include "core/fault_text.c"
 #include "core/port_bare.c"

@@ -6,8 +6,11 @@
 #define AT(field) offsetof(picket_heap, field)
 
 picket_rule script_heap_rule_for(const picket_heap *heap, size_t offset) {
-    if (offset < AT(allocated) || offset - AT(heads) < sizeof heap->heads) {
+    if (offset < AT(top)) {
         return PICKET_RULE_CONTROL;
+    }
+    if (offset < AT(frees)) {
+        return PICKET_RULE_NONE;
     }
     if (offset < AT(latest)) {
         return PICKET_RULE_COUNTERS;

@@ -11,11 +11,11 @@
 /* Random bits, where the host has them. Does not allocate or change errno. */
 HIDDEN uint64_t picket_port_entropy(void);
 
-/* Hosted only. Writes to standard error, without stdio. Does not change errno. */
-HIDDEN void picket_port_print(const char *text, size_t length);
+/* Writes to standard error, without stdio. Does not change errno. */
+HOSTED void picket_port_print(const char *text, size_t length);
 
-/* Hosted only. Prints "picket: " and the fault's line. */
-HIDDEN void picket_port_print_fault(const picket_fault *fault);
+/* Prints "picket: " and the fault's line. */
+HOSTED void picket_port_print_fault(const picket_fault *fault);
 
 /* The default end of a fault: print and abort, or trap. */
 HIDDEN _Noreturn void picket_port_fail(const picket_fault *fault);

@@ -1,16 +1,18 @@
 /* Without libc, a word at a time. */
 #include "core/wipe.h"
 
+enum { WORD_BYTES = sizeof(unaligned_u32) };
+
 void picket_wipe(void *memory, size_t length) {
-    unsigned char *at = memory;
-    for (; length >= sizeof(unaligned_u32);
-         length -= sizeof(unaligned_u32), at += sizeof(unaligned_u32)) {
-        *(unaligned_u32 *)at = 0;
-        OPAQUE(at);
+    unsigned char *const bytes = memory;
+    while (length % WORD_BYTES != 0) {
+        bytes[--length] = 0;
+        OPAQUE(length);
     }
-    for (; length > 0; length--) {
-        *at++ = 0;
-        OPAQUE(at);
+    while (length != 0) {
+        length -= WORD_BYTES;
+        *(unaligned_u32 *)(bytes + length) = 0;
+        OPAQUE(length);
     }
 }
 
@@ -18,7 +20,7 @@ void picket_copy(void *to, const void *from, size_t length) {
     unsigned char *const target = to;
     const unsigned char *const source = from;
     size_t at = 0;
-    for (; length - at >= sizeof(unaligned_u32); at += sizeof(unaligned_u32)) {
+    for (; length - at >= WORD_BYTES; at += WORD_BYTES) {
         *(unaligned_u32 *)(target + at) = *(const unaligned_u32 *)(source + at);
         OPAQUE(at);
     }
@@ -29,10 +31,11 @@ void picket_copy(void *to, const void *from, size_t length) {
 }
 
 bool picket_is_wiped(const void *memory, size_t length) {
-    const unsigned char *at = memory;
-    for (; length >= sizeof(unaligned_u32) && *(const unaligned_u32 *)at == 0;
-         length -= sizeof(unaligned_u32)) {
-        at += sizeof(unaligned_u32);
+    while (length != 0) {
+        length -= WORD_BYTES;
+        if (*(const unaligned_u32 *)((const unsigned char *)memory + length) != 0) {
+            return false;
+        }
     }
-    return picket_first_nonzero(at, length) == length;
+    return true;
 }

@@ -103,6 +103,14 @@ bool picket_is_wiped(const void *memory, size_t length) {
     if (length > WIDE_MIN) {
         return WIDEST(is_wiped_by, memory, length);
     }
-    return length < WIPE_SHORT_MIN ? picket_first_nonzero(memory, length) == length
-                                   : is_wiped_inline(memory, length);
+    if (length < sizeof(unaligned_vector)) {
+        return picket_first_nonzero(memory, length) == length;
+    }
+    const unsigned char *at = memory;
+    const unsigned char *const last = at + length - sizeof(unaligned_vector);
+    unaligned_vector seen = *(const unaligned_vector *)last;
+    for (; at < last; at += sizeof seen) {
+        seen |= *(const unaligned_vector *)at;
+    }
+    return (seen[0] | seen[1]) == 0;
 }

@@ -1,88 +1,99 @@
 /* Allocation: the oldest held block of the size, else a fit from the pool, else relief. */
 #include "heap/live.h"
 
-HOT_INLINE heap_offset try_alloc(picket_heap *heap, size_t size, search_depth depth) {
-    held_queue *const queue = queue_for(heap, span_for(size));
+HOT_INLINE heap_offset try_alloc(picket_heap *heap, size_t size, relief after) {
+    const heap_span span = span_for(size);
+    held_queue *const queue = queue_for(heap, span);
     const heap_offset oldest = queue->oldest;
-    if (span_for(size) > heap->setup.queued_span && oldest != 0 && oldest != heap->latest) {
+    if (span > heap->setup.queued_span && oldest != 0 && oldest != heap->latest) {
         /* The one large block that is held serves this request, whole or through the pool. */
-        if (queue->bytes != span_for(size)) {
-            return picket_quarantine_release(heap, queue) ? picket_fit_alloc(heap, size, depth)
-                                                          : FOUND_DAMAGE;
+        if (queue->bytes == span) {
+            queue->newest = 0;
+        } else if (!picket_quarantine_release(heap, queue)) {
+            return FOUND_DAMAGE;
         }
-        queue->newest = 0;
-    } else if (!queue_can_serve(queue)) {
-        return picket_fit_alloc(heap, size, depth);
     }
-    return reuse_oldest(heap, queue, size) != NULL ? oldest : FOUND_DAMAGE;
+    if (!queue_can_serve(queue)) {
+        return picket_fit_alloc(heap, size, after);
+    }
+    return reuse_oldest(heap, queue, size) ? oldest : FOUND_DAMAGE;
 }
 
-heap_offset picket_heap_try_alloc(picket_heap *heap, size_t size, search_depth depth) {
-    return try_alloc(heap, size, depth);
+heap_offset picket_heap_try_alloc(picket_heap *heap, size_t size, relief after) {
+    return try_alloc(heap, size, after);
 }
 
-static heap_offset try_aligned(picket_heap *heap, size_t alignment, size_t size,
-                               search_depth depth) {
-    if (alignment <= GRANULE) {
-        return picket_heap_try_alloc(heap, size, depth);
+static heap_offset attempt_alloc(picket_heap *heap, const request *wanted) {
+    if (wanted->padding == 0) {
+        return picket_heap_try_alloc(heap, wanted->size, wanted->step);
     }
-    const heap_offset room = picket_fit_find(heap, span_for(size) + alignment - GRANULE, depth);
+    const heap_span span = span_for(wanted->size);
+    const heap_offset room = picket_fit_find(heap, span + wanted->padding, wanted->step);
     if (room <= FOUND_DAMAGE) {
         return room;
     }
-    const heap_span lead = (0 - (uintptr_t)payload_of(heap, room)) & (alignment - 1);
-    if (!picket_pool_take_after(heap, room, lead, span_for(size))) {
+    const heap_span lead = (0 - (uintptr_t)payload_of(heap, room)) & wanted->padding;
+    if (!picket_pool_take_after(heap, room, lead, span)) {
         return FOUND_DAMAGE;
     }
-    make_live(heap, view_block(heap, room + lead), size, CONTENTS_NEW);
+    make_live(heap, room + lead, wanted->size, STATE_FREE | (lead != 0 ? LEFT_FREE : 0));
     return room + lead;
 }
 
-bool picket_heap_relieve(picket_heap *heap, relief step, heap_span span, heap_offset resized) {
-    if (step == RELIEF_FLUSH || step == RELIEF_LATEST) {
+/* Returns false on damage. */
+static bool relieve(picket_heap *heap, const request *wanted) {
+    const relief step = wanted->step;
+    if (step % 2 != 0) {
         return picket_quarantine_flush(heap, step == RELIEF_FLUSH ? heap->latest : 0);
     }
     heap_offset tail = picket_fit_tail(heap);
     if (tail == FOUND_DAMAGE) {
         return false;
     }
-    if (resized != 0 && resized + span_of(read_header(heap, resized)) == tail) {
+    const heap_offset resized = wanted->resized;
+    if (resized != 0 && tail - resized - extent_if(heap, resized, STATE_LIVE) < GRANULE) {
         tail = resized;
     }
-    picket_heap_grow_by(heap, span - (top_limit(heap) - tail));
+    picket_heap_grow_by(heap, span_for(wanted->size) + wanted->padding - (top_limit(heap) - tail));
     return true;
 }
 
-/* Finishes a request whose first try ended in `block`, which is not a block. */
-static NOINLINE void *persevere(picket_heap *heap, size_t alignment, size_t size,
-                                heap_offset block) {
-    const heap_span span = span_for(size) + (alignment > GRANULE ? alignment - GRANULE : 0);
-    for (relief step = RELIEF_FLUSH; block == FOUND_NOTHING && step != RELIEF_NONE; step++) {
-        block = picket_heap_relieve(heap, step, span, 0)
-                    ? try_aligned(heap, alignment, size, SEARCH_THOROUGH)
-                    : FOUND_DAMAGE;
+void *picket_heap_serve(picket_heap *heap, request *wanted) {
+    size_t most = 0;
+    if (__builtin_add_overflow(wanted->size, wanted->padding, &most) || most > MAX_REQUEST) {
+        return NULL;
     }
+    heap_offset block = FOUND_NOTHING;
+    for (;;) {
+        block = wanted->resized != 0 ? picket_heap_try_resize(heap, wanted)
+                                     : attempt_alloc(heap, wanted);
+        JOIN(block);
+        if (LIKELY(block != FOUND_NOTHING) || wanted->step++ == RELIEF_SLIDE) {
+            break;
+        }
+        if (!relieve(heap, wanted)) {
+            block = FOUND_DAMAGE;
+            break;
+        }
+    }
+    JOIN(block);
     if (block == FOUND_DAMAGE) {
-        picket_heap_salvage(heap, PICKET_CALL_ALLOC);
+        picket_heap_salvage(heap, wanted->resized != 0 ? PICKET_CALL_REALLOC : PICKET_CALL_ALLOC);
     }
-    return block > FOUND_DAMAGE ? payload_of(heap, block) : NULL;
+    return block > FOUND_REPORTED ? payload_of(heap, block) : NULL;
 }
 
 typedef enum zeroing { LEAVE_CONTENTS, ZERO_CONTENTS } zeroing;
 
 /* The general path, for any heap and any request. */
-static NOINLINE void *allocate(picket_heap *heap, size_t alignment, size_t size, zeroing contents) {
-    const size_t padding = alignment > GRANULE ? alignment - GRANULE : 0;
-    if (size > MAX_REQUEST || padding > MAX_REQUEST - size) {
-        return NULL;
-    }
+static NOINLINE void *allocate(picket_heap *heap, size_t size, heap_span padding,
+                               zeroing contents) {
     picket_heap_enter(heap, PICKET_CALL_ALLOC);
     const heap_offset old_top = heap->top;
-    const heap_span boundary = padding + GRANULE;
-    void *const payload =
-        persevere(heap, boundary, size, try_aligned(heap, boundary, size, SEARCH_QUICK));
+    void *const payload = picket_heap_serve(heap, &(request){.size = size, .padding = padding});
     /* Memory that was freed has just been seen to be zero. */
-    const bool is_zero = heap->top == old_top && !has_mode(heap, MODE_NO_WIPE | MODE_WATCHED);
+    const bool is_zero =
+        !BUILT_FOR_SIZE && heap->top == old_top && !has_mode(heap, MODE_NO_WIPE | MODE_WATCHED);
     if (payload != NULL && IS_WATCHED(heap)) {
         picket_watch_alloc(heap, payload, size);
     }
@@ -93,25 +104,37 @@ static NOINLINE void *allocate(picket_heap *heap, size_t alignment, size_t size,
     return payload;
 }
 
-static COLD void *fail_on_damage(picket_heap *heap) {
-    picket_heap_salvage(heap, PICKET_CALL_ALLOC);
-    return NULL;
+/* The functions from here to picket_heap_alloc are apart, so that each common path needs few
+ * registers. */
+
+static COLD void *start_over(picket_heap *heap, size_t size, heap_offset outcome) {
+    if (outcome == FOUND_DAMAGE) {
+        picket_heap_salvage(heap, PICKET_CALL_ALLOC);
+        return NULL;
+    }
+    return allocate(heap, size, 0, LEAVE_CONTENTS);
 }
 
 HOT_INLINE void *finish(picket_heap *heap, size_t size, heap_offset block) {
-    return LIKELY(block > FOUND_DAMAGE) ? payload_of(heap, block)
-                                        : persevere(heap, GRANULE, size, block);
+    return LIKELY(block > FOUND_DAMAGE) ? payload_of(heap, block) : start_over(heap, size, block);
 }
 
-/* These two are apart, so that the common path needs no stack frame. */
-static NOINLINE void *alloc_from_pool(picket_heap *heap, size_t size) {
-    return finish(heap, size, picket_fit_alloc(heap, size, SEARCH_QUICK));
+HOT_APART void *alloc_from_pool(picket_heap *heap, size_t size) {
+    return finish(heap, size, picket_fit_alloc(heap, size, RELIEF_NONE));
 }
 
-static NOINLINE void *alloc_any(picket_heap *heap, size_t size) {
+HOT_APART void *alloc_unqueued(picket_heap *heap, size_t size) {
+    ASSUME(size <= MAX_FAST_SPAN);
+    if (!only_the_top_fits(heap, span_for(size))) {
+        return alloc_from_pool(heap, size);
+    }
+    return payload_of(heap, alloc_at_top(heap, size));
+}
+
+HOT_APART void *alloc_any(picket_heap *heap, size_t size) {
     return takes_fast_paths(heap) && size <= MAX_REQUEST
-               ? finish(heap, size, try_alloc(heap, size, SEARCH_QUICK))
-               : allocate(heap, GRANULE, size, LEAVE_CONTENTS);
+               ? finish(heap, size, try_alloc(heap, size, RELIEF_NONE))
+               : allocate(heap, size, 0, LEAVE_CONTENTS);
 }
 
 void *picket_heap_alloc(picket_heap *heap, size_t size) {
@@ -120,22 +143,21 @@ void *picket_heap_alloc(picket_heap *heap, size_t size) {
     }
     held_queue *const queue = own_queue(heap, span_for(size));
     if (!queue_can_serve(queue)) {
-        return alloc_from_pool(heap, size);
+        return alloc_unqueued(heap, size);
     }
-    void *const payload = reuse_oldest(heap, queue, size);
-    return LIKELY(payload != NULL) ? payload : fail_on_damage(heap);
+    void *const payload = payload_of(heap, queue->oldest);
+    return LIKELY(reuse_oldest(heap, queue, size)) ? payload : alloc_any(heap, size);
 }
 
 void *picket_heap_calloc(picket_heap *heap, size_t count, size_t size) {
     size_t total = 0;
-    return __builtin_mul_overflow(count, size, &total)
-               ? NULL
-               : allocate(heap, GRANULE, total, ZERO_CONTENTS);
+    return __builtin_mul_overflow(count, size, &total) ? NULL
+                                                       : allocate(heap, total, 0, ZERO_CONTENTS);
 }
 
 void *picket_heap_alloc_aligned(picket_heap *heap, size_t alignment, size_t size) {
-    const bool is_power_of_two = alignment != 0 && (alignment & (alignment - 1)) == 0;
-    return is_power_of_two && alignment <= MAX_REQUEST
-               ? allocate(heap, alignment, size, LEAVE_CONTENTS)
+    const size_t low_bits = alignment - 1;
+    return (alignment & low_bits) == 0
+               ? allocate(heap, size, low_bits / GRANULE * GRANULE, LEAVE_CONTENTS)
                : NULL;
 }

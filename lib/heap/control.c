@@ -18,20 +18,27 @@ enum {
     MAX_WINDOW = 255 * 1024, /* so that a block is rechecked within 256 KiB of requests */
 };
 
-static uint32_t clamp(size_t value, uint32_t low, uint32_t high) {
+HOT_SHARED uint32_t clamp(size_t value, uint32_t low, uint32_t high) {
     return value < low ? low : value > high ? high : (uint32_t)value;
+}
+
+/* A bijection in which each input bit reaches each output bit. */
+HOT_SHARED uint64_t stir(uint64_t word) {
+    word = decode(word ^ word >> 32);
+    word = decode(word ^ word >> 32);
+    return word ^ word >> 32;
 }
 
 static uint64_t setup_seal(const picket_heap *heap) {
     uint64_t seal = 1;
     for (size_t word = 0; word < sizeof heap->setup / sizeof seal; word++) {
-        seal = mix_bits(seal ^ ((const raw_u64 *)&heap->setup)[word]);
+        seal = stir(seal ^ ((const raw_u64 *)&heap->setup)[word]);
     }
     return seal;
 }
 
-static uint32_t extent_seal(const picket_heap *heap) {
-    return (uint32_t)mix_bits(heap->seal ^ heap->end);
+ALWAYS_INLINE uint32_t extent_seal(const picket_heap *heap) {
+    return (uint32_t)stir(heap->seal ^ heap->end);
 }
 
 /* The heads end where the first block starts. */
@@ -47,7 +54,7 @@ bool picket_heap_control_holds(const picket_heap *heap) {
     return picket_heap_setup_holds(heap) && heap->extent_seal == extent_seal(heap) &&
            heap->heads == heads_offset(&heap->setup) && heap->next_victim < queue_count(heap) &&
            heap->top % GRANULE == HEADER_BYTES && heap->top >= heap->setup.first &&
-           heap->top <= top_limit(heap);
+           heap->top <= heap->end - HEADER_BYTES;
 }
 
 static void set_end(picket_heap *heap, stored_offset end) {
@@ -56,21 +63,19 @@ static void set_end(picket_heap *heap, stored_offset end) {
 }
 
 /* Sizes the control block's tables, and so places the first block. */
-static void plan_tables(heap_setup *setup, uint32_t scale, uint32_t lists) {
-    const size_t classes = size_class(setup->grow != NULL ? PICKET_HEAP_MAX_REGION : scale);
+HOT_SHARED void plan_tables(heap_setup *setup, uint32_t scale) {
+    const uint32_t chosen = setup->lists;
     const uint32_t budget =
-        lists != 0 ? lists : clamp(scale / REGION_BYTES_PER_LIST, MIN_LISTS, PICKET_HEAP_MAX_LISTS);
-    uint8_t coarseness = 0;
-    while (classes >> coarseness >= budget && coarseness < MAX_COARSENESS) {
-        coarseness++;
+        chosen != 0 ? chosen
+                    : clamp(scale / REGION_BYTES_PER_LIST, MIN_LISTS, PICKET_HEAP_MAX_LISTS);
+    size_t classes = size_class(setup->grow != NULL ? PICKET_HEAP_MAX_REGION : scale);
+    for (; classes >= budget && setup->coarseness < MAX_COARSENESS; classes /= 2) {
+        setup->coarseness++;
     }
-    if (lists == 0) {
-        lists = clamp((classes >> coarseness) + 1, MIN_LISTS, budget);
-    }
+    const uint32_t lists = chosen != 0 ? chosen : clamp(classes + 1, MIN_LISTS, budget);
     const uint32_t queues = clamp(scale / REGION_BYTES_PER_QUEUE, MIN_QUEUES, MAX_QUEUES);
     const uint32_t tables = queues * (uint32_t)sizeof(held_queue) +
                             bitmap_words(lists) * (uint32_t)sizeof(uint32_t) + lists * LINK_BYTES;
-    setup->coarseness = coarseness;
     setup->lists = (uint16_t)lists;
     setup->queued_span = (uint16_t)((queues - 1) * GRANULE);
     setup->window = clamp(scale / REGION_BYTES_PER_WINDOW_BYTE, MIN_WINDOW, MAX_WINDOW);
@@ -81,69 +86,77 @@ static uint32_t cap_for(uint32_t option) {
     return option != 0 ? option : UINT32_MAX;
 }
 
-static unsigned mode_for(const picket_heap_options *options) {
-    return (options->no_wipe ? MODE_NO_WIPE : 0U) |
-           (options->address_order ? MODE_ADDRESS_ORDER : 0U) |
-           (options->no_quarantine ? MODE_NO_QUARANTINE : 0U) |
-           (options->lock != NULL ? MODE_LOCKED : 0U);
+/* Returns false if the options are invalid. */
+static bool adopt_options(heap_setup *setup, const picket_heap_options *options) {
+    setup->key = options->secret;
+    setup->on_fault = options->on_fault;
+    setup->grow = options->grow;
+    setup->lock = options->lock;
+    setup->unlock = options->unlock;
+    setup->context = options->context;
+    setup->lists = options->lists;
+    setup->held_block_cap = options->no_quarantine ? 0 : cap_for(options->quarantine_blocks);
+    setup->held_byte_cap = cap_for(options->quarantine_bytes);
+    setup->mode |= (uint8_t)((options->no_wipe ? MODE_NO_WIPE : 0U) |
+                             (options->address_order ? MODE_ADDRESS_ORDER : 0U) |
+                             (options->no_quarantine ? MODE_NO_QUARANTINE : 0U));
+    return options->lists <= PICKET_HEAP_MAX_LISTS &&
+           (options->lock == NULL) == (options->unlock == NULL);
 }
 
 /* The fast paths know no lock, sanitizer or cap. Batches would also upset a chosen list policy. */
-static void plan_shortcuts(heap_setup *setup, const picket_heap_options *options) {
-    if (BUILT_FOR_SIZE || (setup->mode & (MODE_LOCKED | MODE_WATCHED | MODE_NO_QUARANTINE)) != 0 ||
-        options->quarantine_bytes != 0 || options->quarantine_blocks != 0 ||
-        setup->queued_span == 0) {
+static void plan_shortcuts(heap_setup *setup, bool has_chosen_lists) {
+    if (BUILT_FOR_SIZE || (setup->mode & (MODE_LOCKED | MODE_WATCHED)) != 0 ||
+        (setup->held_block_cap & setup->held_byte_cap) != UINT32_MAX || setup->queued_span == 0) {
         return;
     }
     setup->fast_sizes = (uint16_t)(setup->queued_span - HEADER_BYTES + 1);
-    if (setup->window >= BATCH_BYTES && options->lists == 0 && !options->address_order) {
+    if (setup->window >= BATCH_BYTES && !has_chosen_lists &&
+        (setup->mode & MODE_ADDRESS_ORDER) == 0) {
         setup->mode |= MODE_BATCHES;
     }
 }
 
+/* Makes an empty heap. The setup's key is still the caller's secret. */
+static void start(picket_heap *heap, const heap_setup *setup, stored_offset end) {
+    const uint64_t secret = setup->key != 0 ? setup->key : picket_port_entropy();
+    const uint64_t key = stir(secret ^ stir(*(const raw_u64 *)heap + 1));
+    picket_wipe(heap, offsetof(picket_heap, queues));
+    picket_copy(&heap->setup, setup, sizeof *setup);
+    /* The lower half makes stored links odd, and the upper half leaves footers even. */
+    heap->setup.key = (key | 1) & ~(UINT64_C(1) << 32);
+    heap->seal = setup_seal(heap);
+    heap->heads = heads_offset(&heap->setup);
+    set_end(heap, end);
+    picket_pool_reset(heap);
+    place_sentinel(heap, heap->setup.first);
+}
+
 picket_heap *picket_heap_build(void *memory, size_t size, const picket_heap_options *options,
                                size_t scale, heap_mode extra_mode) {
-    static const picket_heap_options defaults = {0};
-    options = options != NULL ? options : &defaults;
-    const size_t padding = (0 - (uintptr_t)memory) % GRANULE;
-    if (memory == NULL || size < padding || options->lists > PICKET_HEAP_MAX_LISTS ||
-        (options->lock == NULL) != (options->unlock == NULL)) {
-        return NULL;
-    }
-    const stored_offset end = clamp(size - padding, 0, PICKET_HEAP_MAX_REGION);
-
     heap_setup setup;
     picket_wipe(&setup, sizeof setup);
-    setup.on_fault = options->on_fault;
-    setup.grow = options->grow;
-    setup.lock = options->lock;
-    setup.unlock = options->unlock;
-    setup.context = options->context;
-    setup.held_block_cap = options->no_quarantine ? 0 : cap_for(options->quarantine_blocks);
-    setup.held_byte_cap = cap_for(options->quarantine_bytes);
-    setup.mode = (uint8_t)(mode_for(options) | extra_mode);
-    plan_tables(&setup, clamp(scale, 0, PICKET_HEAP_MAX_REGION), options->lists);
+    setup.mode = (uint8_t)extra_mode;
+    setup.held_block_cap = setup.held_byte_cap = cap_for(0);
+    const size_t padding = (0 - (uintptr_t)memory) % GRANULE;
+    if (memory == NULL || size < padding || (options != NULL && !adopt_options(&setup, options))) {
+        return NULL;
+    }
+    setup.mode |= setup.lock != NULL ? MODE_LOCKED : 0;
+    const bool has_chosen_lists = setup.lists != 0;
+    plan_tables(&setup, scale < UINT32_MAX ? (uint32_t)scale : UINT32_MAX);
+    const stored_offset end = clamp(size - padding, 0, PICKET_HEAP_MAX_REGION);
     if (end < setup.first + GRANULE + HEADER_BYTES) {
         return NULL;
     }
 
     picket_heap *const heap = (picket_heap *)((unsigned char *)memory + padding);
-    if (WATCH_POSSIBLE && !options->hide_from_sanitizers && picket_watch_prepare(heap, end)) {
+    const bool hides = options != NULL && options->hide_from_sanitizers;
+    if (WATCH_POSSIBLE && !hides && picket_watch_prepare(heap, end)) {
         setup.mode |= MODE_WATCHED;
     }
-    const uint64_t secret = options->secret != 0 ? options->secret : picket_port_entropy();
-    /* Its lower half makes stored links odd, and its upper half leaves footers even. */
-    setup.key = (mix_bits(secret ^ mix_bits(load64(heap, 0) + 1)) | 1) & ~(UINT64_C(1) << 32);
-    plan_shortcuts(&setup, options);
-
-    picket_wipe(heap, offsetof(picket_heap, queues));
-    picket_copy(&heap->setup, &setup, sizeof setup);
-    heap->seal = setup_seal(heap);
-    heap->heads = heads_offset(&setup);
-    heap->top = setup.first;
-    set_end(heap, end);
-    picket_pool_reset(heap);
-    write_header(heap, heap->top, 0, STATE_RETIRED | FLAG_LEFT_BUSY);
+    plan_shortcuts(&setup, has_chosen_lists);
+    start(heap, &setup, end);
     if (IS_WATCHED(heap)) {
         picket_watch_begin(heap);
     }
@@ -155,17 +168,25 @@ picket_heap *picket_heap_create(void *memory, size_t size, const picket_heap_opt
 }
 
 /* With a broken seal, not even the fault handler can be trusted. */
-static void require(bool holds, const picket_heap *heap, picket_call call) {
-    if (UNLIKELY(!holds)) {
-        picket_fault fault;
-        picket_blame_heap(heap, PICKET_RULE_CONTROL, 0, &fault);
-        fault.call = call;
-        picket_port_fail(&fault);
+static void require_control(const picket_heap *heap, picket_call call) {
+    if (!picket_heap_control_holds(heap)) {
+        probe view;
+        picket_probe_open(&view, heap, call);
+        picket_port_fail(&view.fault);
+    }
+}
+
+static void run_hook(const picket_heap *heap, picket_call call, picket_heap_lock *const *hook) {
+    if (has_mode(heap, MODE_LOCKED)) {
+        if (UNLIKELY(!picket_heap_setup_holds(heap))) {
+            require_control(heap, call);
+        }
+        (*hook)(heap->setup.context);
     }
 }
 
 void picket_heap_end(picket_heap *heap) {
-    require(picket_heap_control_holds(heap), heap, PICKET_CALL_FREE);
+    require_control(heap, PICKET_CALL_FREE);
     if (IS_WATCHED(heap)) {
         picket_watch_end(heap);
     }
@@ -183,10 +204,7 @@ void picket_heap_destroy(picket_heap *heap) {
 }
 
 void picket_heap_enter(const picket_heap *heap, picket_call call) {
-    if (has_mode(heap, MODE_LOCKED)) {
-        require(picket_heap_setup_holds(heap), heap, call);
-        heap->setup.lock(heap->setup.context);
-    }
+    run_hook(heap, call, &heap->setup.lock);
     if (IS_WATCHED(heap)) {
         picket_watch_pause();
     }
@@ -196,28 +214,26 @@ void picket_heap_leave(const picket_heap *heap, picket_call call) {
     if (IS_WATCHED(heap)) {
         picket_watch_resume();
     }
-    if (has_mode(heap, MODE_LOCKED)) {
-        require(picket_heap_setup_holds(heap), heap, call);
-        heap->setup.unlock(heap->setup.context);
-    }
+    run_hook(heap, call, &heap->setup.unlock);
 }
 
-static bool add_bytes(picket_heap *heap, size_t size) {
+static picket_status add_bytes(picket_heap *heap, size_t size) {
     /* Sealing a damaged end again would launder it. */
-    require(picket_heap_control_holds(heap), heap, PICKET_CALL_ALLOC);
-    const uint32_t added = clamp(size, 0, PICKET_HEAP_MAX_REGION - heap->end);
+    require_control(heap, PICKET_CALL_ALLOC);
+    const uint32_t most = PICKET_HEAP_MAX_REGION - heap->end;
+    const uint32_t added = size < most ? (uint32_t)size : most;
     if (IS_WATCHED(heap)) {
         picket_watch_forbid(address_of(heap, heap->end), added);
     }
     set_end(heap, heap->end + added);
-    return added != 0;
+    return added != 0 ? PICKET_OK : PICKET_BAD_ARGUMENT;
 }
 
 picket_status picket_heap_extend(picket_heap *heap, size_t size) {
     picket_heap_enter(heap, PICKET_CALL_ALLOC);
-    const bool grew = add_bytes(heap, size);
+    const picket_status status = add_bytes(heap, size);
     picket_heap_leave(heap, PICKET_CALL_ALLOC);
-    return grew ? PICKET_OK : PICKET_BAD_ARGUMENT;
+    return status;
 }
 
 void picket_heap_grow_by(picket_heap *heap, heap_span needed) {
@@ -225,7 +241,8 @@ void picket_heap_grow_by(picket_heap *heap, heap_span needed) {
     if (heap->setup.grow == NULL || needed > PICKET_HEAP_MAX_REGION - heap->end) {
         return;
     }
-    require(picket_heap_control_holds(heap), heap, PICKET_CALL_ALLOC);
-    void *const context = has_mode(heap, MODE_MAPPED) ? heap : heap->setup.context;
+    require_control(heap, PICKET_CALL_ALLOC);
+    void *const context =
+        __STDC_HOSTED__ && has_mode(heap, MODE_MAPPED) ? heap : heap->setup.context;
     add_bytes(heap, heap->setup.grow(address_of(heap, heap->end), needed, context));
 }

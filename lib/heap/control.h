@@ -17,20 +17,27 @@ typedef size_t list_index;
 
 enum { GRANULE = PICKET_HEAP_ALIGNMENT, HEADER_BYTES = 8, BITMAP_WORD_BITS = 32 };
 
-/* A count of blocks above a sum of bytes, so that one addition updates both. */
-typedef uint64_t __attribute__((aligned(4))) tally;
+/* Even, since a header keeps a flag in the lowest bit. Halved, they are picket_block_state's. */
+typedef enum block_state {
+    STATE_LIVE = 0,
+    STATE_HELD = 2,
+    STATE_FREE = 4,
+    STATE_RETIRED = 6, /* with a span of 0, the sentinel */
+    STATE_DAMAGED = 8, /* never stored: the verdict on a header that is not sound */
+} block_state;
 
-HOT_INLINE tally tally_of(size_t bytes) {
-    return (UINT64_C(1) << 32) + bytes;
-}
+typedef struct tally {
+    uint32_t blocks;
+    uint32_t bytes; /* the extents of live blocks; the spans of others */
+} tally;
 
-HOT_INLINE uint32_t tally_blocks(tally sum) {
-    return (uint32_t)(sum >> 32);
-}
-
-HOT_INLINE uint32_t tally_bytes(tally sum) {
-    return (uint32_t)sum;
-}
+/* One for each state. */
+typedef union tallies {
+    struct {
+        tally live, held, free, retired;
+    };
+    tally by_state[STATE_DAMAGED / 2];
+} tallies;
 
 /* A FIFO of held blocks; both ends are 0 when it is empty. */
 typedef struct held_queue {
@@ -50,26 +57,27 @@ typedef enum heap_mode {
     MODE_BATCHES = 64, /* small requests split free blocks in batches */
 } heap_mode;
 
-/* Fixed at creation, and covered by the seal. It has no padding. */
+/* Fixed at creation, and covered by the seal. It has no padding. Narrow fields come early, where
+ * Thumb's short instructions reach them. */
 typedef struct heap_setup {
     uint64_t key; /* first, where the next heap in this memory picks it up */
+    uint16_t lists;
+    uint16_t queued_span; /* the largest span with a queue of its own */
+    uint16_t fast_sizes;  /* requests below this take the fast paths */
+    uint8_t coarseness;   /* how many low bits of a size class are dropped to name its list */
+    uint8_t mode;         /* heap_mode bits */
+    stored_offset first;
+    uint32_t held_block_cap;
+    uint32_t held_byte_cap;
+    uint32_t window; /* bytes of a queue that may wait for their recheck */
     picket_fault_handler *on_fault;
     picket_heap_grow *grow;
     picket_heap_lock *lock;
     picket_heap_lock *unlock;
     void *context;
 #if UINTPTR_MAX == UINT32_MAX
-    uint32_t unused[5]; /* one layout at both widths, so that a script replays alike */
+    uint32_t unused; /* padding would make the seal unpredictable */
 #endif
-    stored_offset first;
-    uint32_t held_block_cap;
-    uint32_t held_byte_cap;
-    uint32_t window; /* bytes of a queue that may wait for their recheck */
-    uint16_t lists;
-    uint16_t queued_span; /* the largest span with a queue of its own */
-    uint16_t fast_sizes;  /* requests below this take the fast paths */
-    uint8_t coarseness;   /* how many low bits of a size class are dropped to name its list */
-    uint8_t mode;         /* heap_mode bits */
 } heap_setup;
 
 struct picket_heap {
@@ -78,23 +86,24 @@ struct picket_heap {
 
     stored_offset end; /* changes when the region is extended, so it has a seal of its own */
     uint32_t extent_seal;
-
-    /* Requested bytes, ever. Their difference is what is live; their sum moves at every change. */
-    tally allocated;
-    tally freed;
-    tally held;
-    tally free;
-    uint32_t retired_bytes;
-    stored_offset latest; /* the block freed last, or 0 once that is merged */
+    stored_offset heads; /* of the lists; derived from the setup, and kept here for speed */
     stored_offset top;
-    stored_offset heads;  /* of the lists; derived from the setup, and kept here for speed */
+
+    /* The count of live blocks never goes down: `frees` goes up instead. So their sum moves at
+     * every change. */
+    uint32_t frees;
+    tallies count;
+    stored_offset latest; /* the block freed last, or 0 once that is merged */
     uint16_t next_victim; /* the queue that gives up a block when one must go */
     uint16_t bitmap_summary;
+#if UINTPTR_MAX == UINT32_MAX
+    uint32_t unused[4]; /* blocks lie alike at both widths, so that a script replays alike */
+#endif
     held_queue queues[]; /* [span / GRANULE]; [0] is for all larger spans */
 };
 
 _Static_assert(sizeof(heap_setup) % sizeof(uint64_t) == 0, "the seal reads whole words");
-_Static_assert(sizeof(heap_setup) == 72, "padding would make the seal unpredictable");
+_Static_assert(offsetof(picket_heap, queues) == 140, "one size at both widths");
 _Static_assert(sizeof(picket_heap) <= PICKET_HEAP_MIN_REGION / 2 + 16, "small regions must work");
 _Static_assert(PICKET_HEAP_MAX_LISTS <= 16 * BITMAP_WORD_BITS, "the summary has 16 bits");
 
@@ -117,14 +126,29 @@ HOT_INLINE uint32_t bitmap_words(uint32_t lists) {
 }
 
 /* The furthest place for the sentinel. */
-HOT_INLINE heap_offset top_limit(const picket_heap *heap) {
+HOT_SHARED heap_offset top_limit(const picket_heap *heap) {
     return (heap->end & ~(heap_offset)(GRANULE - 1)) - HEADER_BYTES;
 }
 
 /* Tells a check in steps that blocks moved although none was allocated or freed. */
-HOT_INLINE void note_change(picket_heap *heap) {
-    heap->allocated++;
-    heap->freed++;
+HOT_SHARED void note_change(picket_heap *heap) {
+    heap->count.live.blocks++;
+    heap->frees++;
+}
+
+ALWAYS_INLINE void count_in(tally *sum, size_t bytes) {
+    sum->blocks++;
+    sum->bytes += (uint32_t)bytes;
+}
+
+ALWAYS_INLINE void count_out(tally *sum, size_t bytes) {
+    sum->blocks--;
+    sum->bytes -= (uint32_t)bytes;
+}
+
+HOT_SHARED void count_freed(picket_heap *heap, size_t extent) {
+    heap->frees++;
+    heap->count.live.bytes -= (uint32_t)extent;
 }
 
 /* As picket_heap_create, but the lists and queues are sized for a region of `scale` bytes. */

@@ -3,12 +3,12 @@
 #ifndef PICKET_HEAP_FAULT_H
 #define PICKET_HEAP_FAULT_H
 
-#include "heap/control.h"
+#include "heap/inspect.h"
 
-HIDDEN COLD picket_status picket_heap_report(const picket_heap *heap, picket_call call,
-                                             picket_fault *fault);
+HIDDEN COLD picket_status picket_heap_report(const probe *view);
 
-/* For a pointer that did not pass as a live block. Changes nothing. */
+/* For a pointer that did not pass as a live block, or that came with a wrong size. Changes
+ * nothing. */
 HIDDEN COLD picket_status picket_heap_reject(const picket_heap *heap, picket_call call,
                                              const void *pointer);
 

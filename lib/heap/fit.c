@@ -1,7 +1,5 @@
 #include "heap/fit.h"
 
-#include "heap/quarantine.h"
-
 enum {
     MIN_BATCH_BLOCKS = 3,
     MIN_BATCHING_TOP = 8 * BATCH_BYTES, /* a smaller heap would waste too much on batches */
@@ -9,10 +7,11 @@ enum {
 
 HOT_INLINE heap_offset find_tail(const picket_heap *heap) {
     const block_header sentinel = read_header(heap, heap->top);
-    if (LIKELY(sentinel == (STATE_RETIRED | FLAG_LEFT_BUSY))) {
+    if (LIKELY(sentinel == STATE_RETIRED)) {
         return heap->top;
     }
-    const heap_span span = sentinel == STATE_RETIRED ? free_span_before(heap, heap->top) : 0;
+    const heap_span span =
+        sentinel == (STATE_RETIRED | LEFT_FREE) ? free_span_before(heap, heap->top) : 0;
     return span != 0 ? heap->top - span : FOUND_DAMAGE;
 }
 
@@ -22,22 +21,22 @@ heap_offset picket_fit_tail(const picket_heap *heap) {
 
 /* The first block of a list with `span` bytes. A quick search tries only the first. */
 HOT_INLINE heap_offset first_fit(const picket_heap *heap, list_index list, heap_span span,
-                                 search_depth depth) {
+                                 relief after) {
     heap_offset node = head_of(heap, list);
     do {
-        node = next_node(heap, node);
+        node = follow(heap, node, NEXT);
         if (is_head(heap, node)) {
             return node == 0 ? FOUND_DAMAGE : FOUND_NOTHING;
         }
         /* A damaged header may fit: taking the block will find that out. */
-        if (read_header(heap, block_of(node)) >= make_header(span, 0)) {
+        if (extent_if(heap, block_of(node), STATE_FREE) - 1 >= span - 1) {
             return block_of(node);
         }
-    } while (depth == SEARCH_THOROUGH || heap->setup.lists <= FIRST_FIT_MAX_LISTS);
+    } while (after != RELIEF_NONE || heap->setup.lists <= FIRST_FIT_MAX_LISTS);
     return FOUND_NOTHING;
 }
 
-HOT_INLINE heap_offset find_room(const picket_heap *heap, heap_span span, search_depth depth) {
+HOT_INLINE heap_offset find_room(const picket_heap *heap, heap_span span, relief after) {
     /* Only the request's own list can have blocks that are too small, so this goes round twice
      * at most. */
     for (list_index list = list_for(heap, span); list < heap->setup.lists; list++) {
@@ -45,7 +44,7 @@ HOT_INLINE heap_offset find_room(const picket_heap *heap, heap_span span, search
         if (list == NO_LIST) {
             break;
         }
-        const heap_offset block = first_fit(heap, list, span, depth);
+        const heap_offset block = first_fit(heap, list, span, after);
         if (LIKELY(block != FOUND_NOTHING)) {
             return block;
         }
@@ -54,15 +53,15 @@ HOT_INLINE heap_offset find_room(const picket_heap *heap, heap_span span, search
     return tail == FOUND_DAMAGE || span <= top_limit(heap) - tail ? tail : FOUND_NOTHING;
 }
 
-heap_offset picket_fit_find(const picket_heap *heap, heap_span span, search_depth depth) {
-    return find_room(heap, span, depth);
+heap_offset picket_fit_find(const picket_heap *heap, heap_span span, relief after) {
+    return find_room(heap, span, after);
 }
 
 /* One search and one split serve a batch of small requests. The last block goes to the caller,
  * since it can still grow in place, and the others wait in their queue. */
 static NOINLINE heap_offset alloc_batch(picket_heap *heap, heap_offset at, size_t size) {
     const heap_span span = span_for(size);
-    const heap_span whole = span_of(read_header(heap, at));
+    const heap_span whole = extent_of(read_header(heap, at));
     const heap_span batch =
         (uint32_t)(whole < BATCH_BYTES ? whole : BATCH_BYTES) / (uint32_t)span * span;
     if (batch < MIN_BATCH_BLOCKS * span) {
@@ -73,16 +72,16 @@ static NOINLINE heap_offset alloc_batch(picket_heap *heap, heap_offset at, size_
     }
     const heap_offset last = at + batch - span;
     stock_queue(heap, at, last, span);
-    make_live(heap, (block_view){last, key_of(heap, last), FLAG_LEFT_BUSY}, size, CONTENTS_NEW);
+    make_live(heap, last, size, STATE_FREE);
     return last;
 }
 
-heap_offset picket_fit_alloc(picket_heap *heap, size_t size, search_depth depth) {
+heap_offset picket_fit_alloc(picket_heap *heap, size_t size, relief after) {
     const heap_span span = span_for(size);
     if (UNLIKELY(quarantine_is_swollen(heap)) && !picket_quarantine_shed(heap, span)) {
         return FOUND_DAMAGE;
     }
-    const heap_offset at = find_room(heap, span, depth);
+    const heap_offset at = find_room(heap, span, after);
     if (UNLIKELY(at <= FOUND_DAMAGE)) {
         return at;
     }
@@ -91,9 +90,5 @@ heap_offset picket_fit_alloc(picket_heap *heap, size_t size, search_depth depth)
                              has_mode(heap, MODE_BATCHES) && heap->top >= MIN_BATCHING_TOP;
         return batches ? alloc_batch(heap, at, size) : picket_pool_alloc_at(heap, at, size);
     }
-    /* The search has verified the sentinel. */
-    const block_view sentinel = view_block(heap, at);
-    move_top(heap, at + span);
-    make_live(heap, sentinel, size, CONTENTS_NEW);
-    return at;
+    return alloc_at_top(heap, size);
 }

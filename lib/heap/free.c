@@ -1,85 +1,91 @@
 /* Freeing, and the other calls that only pass a pointer through the gate. */
 #include "heap/live.h"
 
-bool picket_heap_discard(picket_heap *heap, heap_offset at) {
-    const block_view block = view_block(heap, at);
-    const heap_span span = span_of(block.header);
+bool picket_heap_discard(picket_heap *heap, heap_offset block) {
+    const block_header header = read_header(heap, block);
+    const size_t extent = extent_of(header);
+    const heap_span span = span_of_extent(extent);
     if (has_mode(heap, MODE_NO_QUARANTINE)) {
-        if (!picket_pool_release(heap, at, span, left_flag_of(block.header), NEEDS_WIPING)) {
+        if (!picket_pool_release(heap, block, span, left_flag_of(header), NEEDS_WIPING)) {
             return false;
         }
-        heap->freed += tally_of(requested_size(block.header));
+        count_freed(heap, extent);
     } else {
-        if (!picket_quarantine_make_room(heap, span)) {
+        held_queue *const queue = queue_for(heap, span);
+        if (!picket_quarantine_make_room(heap, queue, span)) {
             return false;
         }
-        hold(heap, queue_for(heap, span), as_live(block));
+        hold(heap, queue, block, extent);
     }
     if (IS_WATCHED(heap)) {
-        picket_watch_free(heap, payload_of(heap, at), requested_size(block.header));
+        picket_watch_free(heap, payload_of(heap, block), extent - HEADER_BYTES);
     }
     return true;
 }
 
-static NOINLINE picket_status free_passed(picket_heap *heap, heap_offset block) {
+HOT_APART picket_status free_passed(picket_heap *heap, heap_offset block) {
     return picket_heap_discard(heap, block) ? PICKET_OK
                                             : picket_heap_salvage(heap, PICKET_CALL_FREE);
 }
 
-/* The general path. `size` is what the caller says that it requested, or NULL. */
+picket_status picket_heap_admit(picket_heap *heap, picket_call call, const void *pointer,
+                                const size_t *size) {
+    picket_heap_enter(heap, call);
+    const heap_offset at = place_of(heap, pointer);
+    const size_t extent = BUILT_FOR_SIZE ? picket_live_extent(heap, at) : pass_gate(heap, at);
+    return LIKELY(extent != 0 && (size == NULL || *size == extent - HEADER_BYTES))
+               ? PICKET_OK
+               : picket_heap_reject(heap, call, pointer);
+}
+
+/* The general path. */
 static NOINLINE picket_status free_checked(picket_heap *heap, void *pointer, const size_t *size) {
     if (pointer == NULL) {
         return PICKET_OK;
     }
-    picket_heap_enter(heap, PICKET_CALL_FREE);
-    live_block block;
-    picket_status status = PICKET_OK;
-    if (!pass_gate(heap, place_of(heap, pointer), &block)) {
-        status = picket_heap_reject(heap, PICKET_CALL_FREE, pointer);
-    } else if (size != NULL && *size != block.extent - HEADER_BYTES) {
-        picket_fault fault;
-        picket_blame_block(heap, PICKET_WRONG_SIZE, PICKET_RULE_NONE, block.at,
-                           block.at + HEADER_BYTES, &fault);
-        status = picket_heap_report(heap, PICKET_CALL_FREE, &fault);
-    } else {
-        status = free_passed(heap, block.at);
+    picket_status status = picket_heap_admit(heap, PICKET_CALL_FREE, pointer, size);
+    if (status == PICKET_OK) {
+        status = free_passed(heap, place_of(heap, pointer));
     }
     picket_heap_leave(heap, PICKET_CALL_FREE);
     return status;
 }
 
+HOT_APART picket_status hold_small(picket_heap *heap, heap_offset block, size_t extent) {
+    ASSUME(span_of_extent(extent) >= GRANULE && span_of_extent(extent) <= MAX_FAST_SPAN);
+    hold(heap, own_queue(heap, span_of_extent(extent)), block, extent);
+    return PICKET_OK;
+}
+
 /* These two are apart, so that the common path needs fewer registers. */
-static NOINLINE picket_status free_past_window(picket_heap *heap, heap_offset at, block_key key,
-                                               size_t extent) {
+HOT_APART picket_status free_past_window(picket_heap *heap, heap_offset block, size_t extent) {
     const heap_span span = span_of_extent(extent);
     ASSUME(span >= GRANULE && span <= MAX_FAST_SPAN);
     held_queue *const queue = own_queue(heap, span);
     if (UNLIKELY(!queues_may_grow(heap) || !recheck_next(heap, queue, span))) {
-        return free_passed(heap, at);
+        return free_passed(heap, block);
     }
-    hold(heap, queue, (live_block){at, key, extent});
-    return PICKET_OK;
+    return hold_small(heap, block, extent);
 }
 
-static NOINLINE picket_status free_any(picket_heap *heap, heap_offset at) {
+HOT_APART picket_status free_any(picket_heap *heap, heap_offset at) {
     return free_checked(heap, pointer_at(heap, at), NULL);
 }
 
 picket_status picket_heap_free(picket_heap *heap, void *block) {
     const heap_offset at = place_of(heap, block);
-    live_block live;
-    if (!takes_fast_paths(heap) || !pass_gate(heap, at, &live)) {
+    const size_t extent = takes_fast_paths(heap) ? pass_gate(heap, at) : 0;
+    if (UNLIKELY(extent == 0)) {
         return free_any(heap, at);
     }
-    FORGET_MEMORY();
-    if (!is_fast_size(heap, live.extent - HEADER_BYTES)) {
+    if (!is_fast_size(heap, extent)) {
         return free_passed(heap, at);
     }
-    const heap_span span = span_of_extent(live.extent);
+    const heap_span span = span_of_extent(extent);
     if (UNLIKELY(!fits_window(heap, own_queue(heap, span), span))) {
-        return free_past_window(heap, at, live.key, live.extent);
+        return free_past_window(heap, at, extent);
     }
-    hold(heap, own_queue(heap, span), live);
+    hold(heap, own_queue(heap, span), at, extent);
     return PICKET_OK;
 }
 
@@ -91,12 +97,10 @@ size_t picket_heap_block_size(picket_heap *heap, const void *block) {
     if (block == NULL) {
         return 0;
     }
-    picket_heap_enter(heap, PICKET_CALL_SIZE);
-    live_block live;
-    const bool passed = pass_gate(heap, place_of(heap, block), &live);
-    if (!passed) {
-        picket_heap_reject(heap, PICKET_CALL_SIZE, block);
+    size_t size = 0;
+    if (picket_heap_admit(heap, PICKET_CALL_SIZE, block, NULL) == PICKET_OK) {
+        size = extent_if(heap, place_of(heap, block), STATE_LIVE) - HEADER_BYTES;
     }
     picket_heap_leave(heap, PICKET_CALL_SIZE);
-    return passed ? live.extent - HEADER_BYTES : 0;
+    return size;
 }

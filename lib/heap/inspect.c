@@ -3,225 +3,260 @@
 #include "heap/lists.h"
 #include "heap/quarantine.h"
 
-heap_offset picket_next_header(const picket_heap *heap, heap_offset block) {
-    const block_header header = read_header(heap, block);
-    if (header_is_sound(heap, block, header)) {
-        return block + span_of(header);
+/* Eight bytes of the heap, or a guess at what they were. */
+typedef union stored_word {
+    uint64_t whole;
+    uint32_t halves[2];
+    uint8_t bytes[8];
+} stored_word;
+
+/* Whether `word` would be right. `at` is the header's or link's first byte. */
+typedef bool word_test(probe *view, heap_offset at, const stored_word *word);
+
+/* Also gives the probe the header's fields. */
+HOT_INLINE bool is_right_header(probe *view, heap_offset at, const stored_word *word) {
+    const block_header header = decode_header(view->heap, at, word->whole);
+    const heap_span room = view->heap->top - at;
+    view->left_flag = left_flag_of(header);
+    view->extent = extent_of(header);
+    view->span = span_of_extent(view->extent);
+    const bool is_sound =
+        tag_holds(header) && view->extent <= room &&
+        (view->extent >= HEADER_BYTES || (room == 0 && state_of(header) == STATE_RETIRED));
+    view->state = is_sound ? state_of(header) : STATE_DAMAGED;
+    return is_sound;
+}
+
+block_state picket_probe_at(probe *view, heap_offset block) {
+    view->block = block;
+    view->state = STATE_DAMAGED;
+    if (block % GRANULE == HEADER_BYTES && block >= view->heap->setup.first &&
+        block <= view->heap->top) {
+        is_right_header(view, block, &(stored_word){load64(view->heap, block)});
     }
-    while (block < heap->top) {
+    return view->state;
+}
+
+block_state picket_state_at(const picket_heap *heap, heap_offset block) {
+    probe view;
+    view.heap = heap;
+    return picket_probe_at(&view, block);
+}
+
+void picket_probe_rewind(probe *view) {
+    view->left = 0;
+    picket_probe_at(view, view->heap->setup.first);
+}
+
+picket_status picket_probe_open(probe *view, const picket_heap *heap, picket_call call) {
+    view->fault.call = call;
+    view->heap = heap;
+    if (!picket_heap_control_holds(heap)) {
+        return picket_blame_heap(view, PICKET_RULE_CONTROL, 0);
+    }
+    picket_probe_rewind(view);
+    return PICKET_OK;
+}
+
+heap_offset picket_probe_right(const probe *view) {
+    heap_offset block = view->block;
+    if (LIKELY(view->state != STATE_DAMAGED)) {
+        return block + view->span;
+    }
+    while (block < view->heap->top && picket_state_at(view->heap, block) == STATE_DAMAGED) {
         block += GRANULE;
-        if (is_sound(heap, block)) {
-            break;
-        }
     }
     return block;
 }
 
-picket_status picket_blame_heap(const picket_heap *heap, picket_rule rule, heap_offset at,
-                                picket_fault *fault) {
-    fault->call = PICKET_CALL_CHECK;
-    fault->rule = rule;
-    fault->block = heap;
-    fault->size = PICKET_SIZE_UNKNOWN;
-    fault->offset = (ptrdiff_t)at;
-    return fault->kind = PICKET_CORRUPT;
+block_state picket_probe_step(probe *view) {
+    view->left = view->block;
+    return picket_probe_at(view, picket_probe_right(view));
 }
 
-/* `header` is what the block's header should be, or 0 if that is not known. */
-static picket_status blame(const picket_heap *heap, picket_status kind, picket_rule rule,
-                           heap_offset block, block_header header, heap_offset at,
-                           picket_fault *fault) {
-    picket_blame_heap(heap, rule, at, fault);
-    fault->block = payload_of(heap, block);
-    fault->offset = (ptrdiff_t)(at - block) - HEADER_BYTES;
-    if (state_of(header) == STATE_LIVE || state_of(header) == STATE_HELD) {
-        fault->size = requested_size(header);
+picket_status picket_blame_heap(probe *view, picket_rule rule, heap_offset at) {
+    view->fault.rule = rule;
+    view->fault.block = view->heap;
+    view->fault.size = PICKET_SIZE_UNKNOWN;
+    view->fault.offset = (ptrdiff_t)at;
+    return view->fault.kind = PICKET_CORRUPT;
+}
+
+picket_status picket_blame_block(probe *view, picket_status kind, picket_rule rule,
+                                 heap_offset at) {
+    picket_blame_heap(view, rule, at - node_of(view->block));
+    view->fault.block = payload_of(view->heap, view->block);
+    if (view->state <= STATE_HELD) {
+        view->fault.size = view->extent - HEADER_BYTES;
     }
-    return fault->kind = kind;
+    return view->fault.kind = kind;
 }
 
-picket_status picket_blame_block(const picket_heap *heap, picket_status kind, picket_rule rule,
-                                 heap_offset block, heap_offset at, picket_fault *fault) {
-    return blame(heap, kind, rule, block, read_header(heap, block), at, fault);
+static uint32_t first_changed_byte(uint32_t changed_bits) {
+    return (uint32_t)__builtin_ctz(changed_bits) / 8;
 }
 
-static uint32_t first_changed_byte(uint64_t changed_bits) {
-    uint32_t index = 0;
-    for (; changed_bits != 0 && (changed_bits & 0xFF) == 0; changed_bits >>= 8) {
-        index++;
-    }
-    return index;
-}
-
-/* Whether `word` would be right at `at`. */
-typedef bool word_test(const picket_heap *heap, heap_offset at, uint64_t word);
-
-/* Looks for one byte whose change would make a word right. Returns the bits to flip, or 0. */
-static COLD uint64_t find_repair(const picket_heap *heap, heap_offset at, uint64_t word,
-                                 uint32_t bytes, word_test *is_right) {
-    for (uint64_t unit = 1; bytes > 0; bytes--, unit <<= 8) {
-        uint64_t flips = 0;
-        for (uint32_t value = 1; value <= 0xFF; value++) {
-            flips += unit;
-            if (is_right(heap, at, word ^ flips)) {
-                return flips;
-            }
+/* Looks for one byte from `at` on whose change would make its word right. Returns it, or 0. */
+static COLD heap_offset find_repair(probe *view, heap_offset at, word_test *is_right) {
+    const heap_offset start = at - at % sizeof(stored_word);
+    stored_word word = {load64(view->heap, start)};
+    for (size_t tries = (at - start) * 256; tries < sizeof word * 256; tries++) {
+        word.bytes[tries / 256]++;
+        if (is_right(view, at, &word)) {
+            return start + tries / 256;
         }
     }
     return 0;
 }
 
-static bool is_right_header(const picket_heap *heap, heap_offset at, uint64_t word) {
-    return header_is_sound(heap, at, decode(key_of(heap, at), word));
-}
-
-static bool is_right_list_link(const picket_heap *heap, heap_offset at, uint64_t word) {
-    const link_side side = (link_side)(at % LINK_BYTES);
-    return link_holds(heap, at - side, side, (uint32_t)word ^ link_key(heap, at - side));
-}
-
-/* Here `at` is the block, whose key the link has. */
-static bool is_right_queue_link(const picket_heap *heap, heap_offset at, uint64_t word) {
-    return decode_link(key_of(heap, at), word) < heap->top;
-}
-
-block_header picket_original_header(const picket_heap *heap, heap_offset block) {
-    const uint64_t word = load64(heap, block);
-    const uint64_t repair = find_repair(heap, block, word, HEADER_BYTES, is_right_header);
-    const block_header header = decode(key_of(heap, block), word ^ repair);
-    if (repair != 0) {
-        return header;
+heap_offset picket_probe_restore(probe *view) {
+    const picket_heap *const heap = view->heap;
+    const heap_offset block = view->block;
+    const heap_offset repaired = find_repair(view, block, is_right_header);
+    if (repaired != 0) {
+        return repaired;
     }
-    /* The first four bytes alone decode to the lower half, and the next header tells the rest. */
-    const heap_span span = picket_next_header(heap, block) - block;
-    const uint32_t lower = (uint32_t)header;
-    const size_t slack = (span - (lower >> EXTENT_SHIFT)) % GRANULE;
-    const block_header guess = make_header(span - slack, lower % (1U << EXTENT_SHIFT));
-    return (uint32_t)guess == lower && header_is_sound(heap, block, guess) ? guess : 0;
-}
-
-picket_status picket_blame_header(const picket_heap *heap, heap_offset left, heap_offset block,
-                                  picket_fault *fault) {
+    /* The first four bytes alone decode to the flags and the slack, and the next header tells the
+     * span. */
     const block_header header = read_header(heap, block);
-    if (tag_holds(header)) {
-        return blame(heap, PICKET_CORRUPT, PICKET_RULE_TILING, block, 0, block, fault);
+    const heap_span span = picket_probe_right(view) - block;
+    const size_t extent = span - (0 - (uint32_t)header / 8) % GRANULE;
+    const stored_word guess = {encode_header(heap, block, extent, header % (1 << EXTENT_SHIFT))};
+    if (guess.halves[0] != load32(heap, block) || !is_right_header(view, block, &guess)) {
+        return block;
     }
-    const block_header original = picket_original_header(heap, block);
-    const uint64_t changed = encode(key_of(heap, block), original) ^ load64(heap, block);
-    const heap_offset at = block + (original != 0 ? first_changed_byte(changed) : 0);
-
-    const block_header left_header = left != 0 ? read_header(heap, left) : 0;
-    if (at == block && state_of(left_header) == STATE_LIVE &&
-        header_is_sound(heap, left, left_header)) {
-        if (slack_of(left_header) == 0) {
-            return picket_blame_block(heap, PICKET_OVERFLOW, PICKET_RULE_CANARY, left, at, fault);
-        }
-        /* A long overflow ran through the canary and into this header. */
-        if (original == 0 && picket_inspect_canary(heap, left, fault) != PICKET_OK) {
-            return fault->kind;
-        }
-    }
-    if (block == heap->top) {
-        return picket_blame_heap(heap, PICKET_RULE_TAG, at, fault);
-    }
-    const bool was_freed = original != 0 && state_of(original) != STATE_LIVE;
-    return blame(heap, was_freed ? PICKET_WRITE_AFTER_FREE : PICKET_UNDERFLOW, PICKET_RULE_TAG,
-                 block, original, at, fault);
+    return block + 4 + first_changed_byte(guess.halves[1] ^ load32(heap, block + 4));
 }
 
-static bool canary_byte_holds(const picket_heap *heap, heap_offset block, heap_offset at) {
-    const uint8_t expected = (uint8_t)(key_of(heap, block) >> at % sizeof(uint64_t) * 8);
-    return load8(heap, at) == expected;
+picket_status picket_blame_header(probe *view) {
+    const heap_offset block = view->block;
+    if (tag_holds(read_header(view->heap, block))) {
+        picket_blame_block(view, PICKET_CORRUPT, PICKET_RULE_TILING, block);
+        return PICKET_CORRUPT;
+    }
+    const heap_offset at = picket_probe_restore(view);
+    const bool is_known = view->state != STATE_DAMAGED;
+    if (block == view->heap->top) {
+        picket_blame_heap(view, PICKET_RULE_TAG, at);
+    } else {
+        const bool was_freed = is_known && view->state != STATE_LIVE;
+        picket_blame_block(view, was_freed ? PICKET_WRITE_AFTER_FREE : PICKET_UNDERFLOW,
+                           PICKET_RULE_TAG, at);
+    }
+    /* The left neighbour is to blame instead if its canary is that byte, or was run through. */
+    if (at == block && picket_probe_at(view, view->left) == STATE_LIVE) {
+        if (view->span == view->extent) {
+            picket_blame_block(view, PICKET_OVERFLOW, PICKET_RULE_CANARY, at);
+        } else if (!is_known) {
+            picket_inspect_canary(view);
+        }
+    }
+    picket_probe_at(view, block);
+    return view->fault.kind;
 }
 
-picket_status picket_inspect_canary(const picket_heap *heap, heap_offset block,
-                                    picket_fault *fault) {
-    const block_view view = view_block(heap, block);
-    const block_header header = view.header;
+picket_status picket_inspect_canary(probe *view) {
+    const picket_heap *const heap = view->heap;
     /* Whole words take in some payload, which on a shared heap another thread may be writing. */
-    if (!BUILT_FOR_SIZE && !has_mode(heap, MODE_LOCKED) && canary_holds(heap, as_live(view))) {
+    if (!BUILT_FOR_SIZE && !has_mode(heap, MODE_LOCKED) &&
+        canary_holds(heap, view->block, view->extent)) {
         return PICKET_OK;
     }
-    const heap_offset end = block + span_of(header);
-    for (heap_offset at = end - slack_of(header); at < end; at++) {
-        if (!canary_byte_holds(heap, block, at)) {
-            return picket_blame_block(heap, PICKET_OVERFLOW, PICKET_RULE_CANARY, block, at, fault);
+    for (heap_offset at = view->block + view->extent; at % GRANULE != HEADER_BYTES; at++) {
+        if (load8(heap, at) != canary_byte(heap, view->block, at)) {
+            return picket_blame_block(view, PICKET_OVERFLOW, PICKET_RULE_CANARY, at);
         }
     }
     return PICKET_OK;
 }
 
-/* Whether a link that leads to `node` may fail through the fault of that node's link on `side`. */
-static bool may_be_culprit(const picket_heap *heap, heap_offset node, link_side side) {
-    if (is_head(heap, node)) {
-        if (node < heap->heads || node % LINK_BYTES != 0) {
-            return false;
-        }
-    } else if (!is_block_place(heap, block_of(node)) || !is_sound(heap, block_of(node))) {
-        return false;
-    } else {
-        /* A salvage may have retired it a moment ago. */
-        const block_state state = state_of(read_header(heap, block_of(node)));
-        if (state != STATE_FREE && state != STATE_RETIRED) {
-            return false;
-        }
-    }
-    return !link_holds(heap, node, side, read_link(heap, node, side));
-}
-
-/* The first damaged byte of one list link, or 0. When two links disagree, a link is to blame if it
- * can be repaired, or if the other end cannot be at fault. */
-static heap_offset list_link_damage(const picket_heap *heap, heap_offset node, link_side side) {
-    const heap_offset to = read_link(heap, node, side);
-    if (LIKELY(link_holds(heap, node, side, to))) {
-        return 0;
-    }
-    const heap_offset at = node + side;
-    const uint64_t repair =
-        find_repair(heap, at, load32(heap, at), sizeof(uint32_t), is_right_list_link);
-    return repair != 0 || !may_be_culprit(heap, to, side == NEXT ? PREV : NEXT)
-               ? at + first_changed_byte(repair)
+size_t picket_live_extent(const picket_heap *heap, heap_offset block) {
+    probe view;
+    view.heap = heap;
+    return picket_probe_at(&view, block) == STATE_LIVE &&
+                   picket_inspect_canary(&view) == PICKET_OK &&
+                   tag_holds(read_header(heap, block + view.span))
+               ? view.extent
                : 0;
 }
 
-static heap_offset queue_link_damage(const picket_heap *heap, heap_offset block, heap_span span) {
-    const heap_offset at = queue_link_of(block, span);
-    const uint64_t word = load64(heap, at);
-    return LIKELY(is_right_queue_link(heap, block, word))
-               ? 0
-               : at + first_changed_byte(
-                          find_repair(heap, block, word, LINK_BYTES, is_right_queue_link));
+static bool is_right_list_link(probe *view, heap_offset at, const stored_word *word) {
+    const link_side side = (link_side)(at % LINK_BYTES);
+    return follow_word(view->heap, at - side, side, word->halves[side / PREV]) != 0;
 }
 
-picket_status picket_inspect_freed(const picket_heap *heap, heap_offset block, size_t from,
-                                   size_t to, picket_fault *fault) {
-    const block_header header = read_header(heap, block);
-    const heap_span span = span_of(header);
-    const bool is_held = state_of(header) == STATE_HELD;
-    const bool reaches_end = to == span;
+static bool is_right_queue_link(probe *view, heap_offset at, const stored_word *word) {
+    (void)at;
+    return decode_link(view->heap, view->block, word->whole) != BROKEN_LINK;
+}
+
+/* Whether a link that leads to `node` may fail through the fault of that node's link on `side`. A
+ * salvage may have retired the node's block a moment ago. */
+static bool may_be_culprit(const picket_heap *heap, heap_offset node, link_side side) {
+    const bool is_node = is_head(heap, node)
+                             ? node >= heap->heads && node % LINK_BYTES == 0
+                             : (picket_state_at(heap, block_of(node)) & STATE_FREE) != 0;
+    return is_node && follow(heap, node, side) == 0;
+}
+
+/* Each of the next three returns the first damaged byte of its part of a freed block, or 0. */
+
+/* When two links disagree, a link is to blame if it can be repaired, or if the other end cannot be
+ * at fault. */
+HOT_SHARED heap_offset list_link_damage(probe *view, link_side side) {
+    const heap_offset node = node_of(view->block);
+    if (LIKELY(follow(view->heap, node, side) != 0)) {
+        return 0;
+    }
+    const heap_offset repaired = find_repair(view, node + side, is_right_list_link);
+    if (repaired != 0 ||
+        may_be_culprit(view->heap, read_link(view->heap, node, side), side ^ PREV)) {
+        return repaired;
+    }
+    return node + side;
+}
+
+HOT_INLINE heap_offset zeros_damage(const probe *view, size_t from, size_t to) {
+    const bool is_held = view->state == STATE_HELD;
+    const size_t first = is_held ? HEADER_BYTES : GRANULE;
+    const size_t last = view->span - (is_held ? LINK_BYTES : FOOTER_BYTES);
+    from = from > first ? from : first;
+    to = to < last ? to : last;
+    return from >= to || LIKELY(range_is_wiped(view->heap, view->block + from, to - from))
+               ? 0
+               : first_unwiped(view->heap, view->block + from);
+}
+
+/* A held block's link, or a free one's footer. */
+HOT_INLINE heap_offset end_damage(probe *view) {
+    const heap_offset end = view->block + view->span;
+    if (view->state == STATE_HELD) {
+        if (LIKELY(next_held(view->heap, view->block, view->span) != BROKEN_LINK)) {
+            return 0;
+        }
+        const heap_offset repaired = find_repair(view, end - LINK_BYTES, is_right_queue_link);
+        return repaired != 0 ? repaired : end - LINK_BYTES;
+    }
+    const uint32_t changed =
+        load32(view->heap, end - FOOTER_BYTES) ^ footer_for(view->heap, view->span);
+    return changed == 0 || view->span == GRANULE ? 0
+                                                 : end - FOOTER_BYTES + first_changed_byte(changed);
+}
+
+picket_status picket_inspect_freed(probe *view, size_t from, size_t to) {
     picket_rule rule = PICKET_RULE_LINK;
     heap_offset at = 0;
-    if (from == 0) {
-        from = is_held ? HEADER_BYTES : GRANULE;
-        at = is_held ? 0 : list_link_damage(heap, node_of(block), NEXT);
-        at = is_held || at != 0 ? at : list_link_damage(heap, node_of(block), PREV);
+    if (from == 0 && view->state == STATE_FREE) {
+        at = list_link_damage(view, NEXT);
+        at = at != 0 ? at : list_link_damage(view, PREV);
     }
-    if (reaches_end) {
-        to -= is_held ? LINK_BYTES : FOOTER_BYTES;
-    }
-    if (at == 0 && from < to && !has_mode(heap, MODE_NO_WIPE) &&
-        !range_is_wiped(heap, block + from, to - from)) {
+    if (at == 0) {
         rule = PICKET_RULE_WIPED;
-        at = first_unwiped(heap, block + from, to - from);
+        at = zeros_damage(view, from, to);
     }
-    if (at == 0 && reaches_end) {
-        if (is_held) {
-            at = queue_link_damage(heap, block, span);
-        } else if (!footer_holds(heap, block, span)) {
-            rule = PICKET_RULE_FOOTER;
-            at = block + to + first_changed_byte(load32(heap, block + to) ^ footer_for(heap, span));
-        }
+    if (at == 0 && to == view->span) {
+        rule = view->state == STATE_HELD ? PICKET_RULE_LINK : PICKET_RULE_FOOTER;
+        at = end_damage(view);
     }
-    return at == 0 ? PICKET_OK
-                   : picket_blame_block(heap, PICKET_WRITE_AFTER_FREE, rule, block, at, fault);
+    return at == 0 ? PICKET_OK : picket_blame_block(view, PICKET_WRITE_AFTER_FREE, rule, at);
 }

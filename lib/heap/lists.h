@@ -16,7 +16,7 @@ enum {
 
 #define NO_LIST SIZE_MAX
 
-HOT_INLINE size_t size_class(heap_span span) {
+HOT_SHARED size_t size_class(heap_span span) {
     const uint32_t granules = (uint32_t)span / GRANULE;
     const uint32_t doublings =
         (31 ^ (uint32_t)__builtin_clz(granules | 1U << CLASS_STEP_BITS)) - CLASS_STEP_BITS;
@@ -50,118 +50,114 @@ HOT_SHARED raw_u32 *bitmap_word(const picket_heap *heap, size_t word) {
     return (raw_u32 *)address_of(heap, heap->heads) - 1 - word;
 }
 
-HOT_INLINE uint32_t link_key(const picket_heap *heap, heap_offset node) {
-    return (uint32_t)(heap->setup.key ^ node);
+/* Both ends of a link store the same word, which turns either node into the other. */
+HOT_INLINE uint32_t across(const picket_heap *heap, heap_offset node, uint32_t word) {
+    return (uint32_t)(heap->setup.key ^ node) ^ word;
 }
 
+/* Unverified. */
 HOT_INLINE heap_offset read_link(const picket_heap *heap, heap_offset node, link_side side) {
-    return load32(heap, node + side) ^ link_key(heap, node);
+    return across(heap, node, load32(heap, node + side));
 }
 
-HOT_INLINE void write_link(picket_heap *heap, heap_offset node, link_side side, heap_offset to) {
-    store32(heap, node + side, (uint32_t)to ^ link_key(heap, node));
+ALWAYS_INLINE void connect(picket_heap *heap, heap_offset prev, heap_offset next) {
+    const uint32_t word = across(heap, prev, (uint32_t)next);
+    store32(heap, prev + NEXT, word);
+    store32(heap, next + PREV, word);
 }
 
-/* Whether `to` can be the neighbour of `node` on that side: in bounds, and linking back. Half a
- * node off, a damaged link would be read as its own way back. */
-HOT_INLINE bool link_holds(const picket_heap *heap, heap_offset node, link_side side,
-                           heap_offset to) {
-    return to < heap->top && to % LINK_BYTES == 0 &&
-           read_link(heap, to, side == NEXT ? PREV : NEXT) == node;
+/* Where a link with this word leads, if that is in bounds and links back; otherwise 0. Half a node
+ * off, a damaged link would be read as its own way back. */
+HOT_SHARED heap_offset follow_word(const picket_heap *heap, heap_offset node, link_side side,
+                                   uint32_t word) {
+    const heap_offset to = across(heap, node, word);
+    return LIKELY(to < heap->top && to % LINK_BYTES == 0 &&
+                  load32(heap, to + (side ^ PREV)) == word)
+               ? to
+               : 0;
 }
 
 /* One checked step along a list. Returns 0 on damage. */
-HOT_INLINE heap_offset next_node(const picket_heap *heap, heap_offset node) {
-    const heap_offset next = read_link(heap, node, NEXT);
-    return LIKELY(link_holds(heap, node, NEXT, next)) ? next : 0;
-}
-
-HOT_INLINE void make_ring_of_one(picket_heap *heap, heap_offset node) {
-    write_link(heap, node, NEXT, node);
-    write_link(heap, node, PREV, node);
+HOT_INLINE heap_offset follow(const picket_heap *heap, heap_offset node, link_side side) {
+    return follow_word(heap, node, side, load32(heap, node + side));
 }
 
 /* The first list from `list` on that has blocks, or NO_LIST. */
 HOT_INLINE list_index first_filled_list(const picket_heap *heap, list_index list) {
     size_t word = list / BITMAP_WORD_BITS;
-    uint32_t bits = *bitmap_word(heap, word) & UINT32_MAX << list % BITMAP_WORD_BITS;
+    uint32_t bits = *bitmap_word(heap, word) >> list % BITMAP_WORD_BITS;
     if (bits == 0) {
-        const uint32_t later_words = heap->bitmap_summary & ~1U << word;
+        const uint32_t later_words = (uint32_t)heap->bitmap_summary >> ++word;
         if (later_words == 0) {
             return NO_LIST;
         }
-        word = (uint32_t)__builtin_ctz(later_words);
+        word += (uint32_t)__builtin_ctz(later_words);
         bits = *bitmap_word(heap, word);
+        list = word * BITMAP_WORD_BITS;
     }
-    return word * BITMAP_WORD_BITS + (uint32_t)__builtin_ctz(bits);
+    return list + (uint32_t)__builtin_ctz(bits);
 }
 
-/* Two nodes that a free block lies between, or is about to. */
-typedef struct list_gap {
-    heap_offset prev;
-    heap_offset next; /* 0 on damage */
-} list_gap;
-
-HOT_INLINE list_gap gap_around(const picket_heap *heap, heap_offset block) {
-    const heap_offset node = node_of(block);
-    const heap_offset prev = read_link(heap, node, PREV);
-    return (list_gap){prev, LIKELY(link_holds(heap, node, PREV, prev)) ? next_node(heap, node) : 0};
+HOT_SHARED void mark_list(picket_heap *heap, list_index list, bool has_blocks) {
+    const size_t word = list / BITMAP_WORD_BITS;
+    const uint32_t bit = 1U << list % BITMAP_WORD_BITS;
+    raw_u32 *const bits = bitmap_word(heap, word);
+    *bits = has_blocks ? *bits | bit : *bits & ~bit;
+    const uint32_t summary = heap->bitmap_summary | 1U << word;
+    heap->bitmap_summary = (uint16_t)(summary ^ (uint32_t)(*bits == 0) << word);
 }
 
 /* Takes a free block off its list. Returns false on damage. */
 HOT_INLINE bool unlist_block(picket_heap *heap, heap_offset block, heap_span span) {
-    const list_gap gap = gap_around(heap, block);
-    const heap_offset prev = gap.prev;
-    const heap_offset next = gap.next;
-    if (UNLIKELY(next == 0)) {
+    const heap_offset node = node_of(block);
+    const heap_offset prev = follow(heap, node, PREV);
+    const heap_offset next = follow(heap, node, NEXT);
+    if (UNLIKELY(prev == 0 || next == 0)) {
         return false;
     }
-    write_link(heap, prev, NEXT, next);
-    write_link(heap, next, PREV, prev);
-    heap->free -= tally_of(span);
+    connect(heap, prev, next);
+    connect(heap, node, node); /* should the call meet damage, old links would look like more */
+    count_out(&heap->count.free, span);
     if (next == prev) {
         const list_index list = (next - heap->heads) / LINK_BYTES;
         if (UNLIKELY(list >= heap->setup.lists)) {
             return false;
         }
-        const size_t word = list / BITMAP_WORD_BITS;
-        const uint32_t bits = *bitmap_word(heap, word) & ~(1U << list % BITMAP_WORD_BITS);
-        *bitmap_word(heap, word) = bits;
-        heap->bitmap_summary &= (uint16_t) ~((uint32_t)(bits == 0) << word);
+        mark_list(heap, list, false);
     }
     return true;
 }
 
-/* Finding a gap is apart from filling it, since only finding can fail. */
-HOT_INLINE list_gap find_gap(const picket_heap *heap, list_index list, heap_offset block) {
-    list_gap gap = {head_of(heap, list), next_node(heap, head_of(heap, list))};
-    if (UNLIKELY(has_mode(heap, MODE_ADDRESS_ORDER))) {
-        while (!is_head(heap, gap.next) && gap.next < block) {
-            gap = (list_gap){gap.next, next_node(heap, gap.next)};
-        }
-    }
-    return gap;
+/* Listing a block takes three steps, of which only the second can fail. The first counts the block,
+ * marks its list as filled, and returns that list's head. */
+HOT_INLINE heap_offset announce_block(picket_heap *heap, heap_span span) {
+    const list_index list = list_for(heap, span);
+    mark_list(heap, list, true);
+    count_in(&heap->count.free, span);
+    return head_of(heap, list);
+}
+
+/* Announces a block, and returns the node that it belongs before, or 0 on damage. */
+HOT_INLINE heap_offset find_gap(picket_heap *heap, heap_offset block, heap_span span) {
+    heap_offset next = announce_block(heap, span);
+    do {
+        next = follow(heap, next, NEXT);
+    } while (UNLIKELY(has_mode(heap, MODE_ADDRESS_ORDER)) && !is_head(heap, next) && next < block);
+    return next;
 }
 
 /* Writes a free block's header, footer and links. Its left neighbour is busy, as it must be. */
-HOT_INLINE void fill_gap(picket_heap *heap, list_gap gap, heap_offset block, heap_span span) {
-    const heap_offset node = node_of(block);
-    write_header(heap, block, span, STATE_FREE | FLAG_LEFT_BUSY);
+HOT_INLINE void write_free_block(picket_heap *heap, heap_offset block, heap_span span,
+                                 heap_offset prev, heap_offset next) {
+    write_header(heap, block, span, STATE_FREE);
     /* In the smallest block, the second link then replaces this. */
     store32(heap, block + span - FOOTER_BYTES, footer_for(heap, span));
-    write_link(heap, node, NEXT, gap.next);
-    write_link(heap, node, PREV, gap.prev);
-    write_link(heap, gap.prev, NEXT, node);
-    write_link(heap, gap.next, PREV, node);
+    connect(heap, prev, node_of(block));
+    connect(heap, node_of(block), next);
 }
 
-HOT_INLINE void list_block(picket_heap *heap, list_index list, list_gap gap, heap_offset block,
-                           heap_span span) {
-    fill_gap(heap, gap, block, span);
-    const size_t word = list / BITMAP_WORD_BITS;
-    *bitmap_word(heap, word) |= 1U << list % BITMAP_WORD_BITS;
-    heap->bitmap_summary |= (uint16_t)(1U << word);
-    heap->free += tally_of(span);
+HOT_INLINE void fill_gap(picket_heap *heap, heap_offset block, heap_span span, heap_offset next) {
+    write_free_block(heap, block, span, read_link(heap, next, PREV), next);
 }
 
 #endif

@@ -4,13 +4,12 @@
 
 #include "heap/fault.h"
 #include "heap/fit.h"
-#include "heap/inspect.h"
 #include "heap/quarantine.h"
 
 /* Where the header of the caller's pointer would be. It may be any value. */
 HOT_INLINE heap_offset place_of(const picket_heap *heap, const void *pointer) {
     heap_offset at = (uintptr_t)pointer - (uintptr_t)heap - HEADER_BYTES;
-    OPAQUE(at);
+    REFRESH(at);
     return at;
 }
 
@@ -18,20 +17,18 @@ HOT_INLINE void *pointer_at(const picket_heap *heap, heap_offset place) {
     return (void *)((uintptr_t)heap + place + HEADER_BYTES);
 }
 
-/* The one gate from such a place to trusted metadata. It reads only inside the heap. */
-HOT_INLINE bool pass_gate(const picket_heap *heap, heap_offset at, live_block *block) {
+/* The one gate from such a place to trusted metadata. It reads only inside the heap. Returns the
+ * live block's extent, or 0. */
+HOT_INLINE size_t pass_gate(const picket_heap *heap, heap_offset at) {
     if (UNLIKELY((at + HEADER_BYTES) % GRANULE != 0 || at >= heap->top)) {
-        return false;
+        return 0;
     }
-    const block_view view = view_block(heap, at);
-    const uint64_t extent = extent_in_state(view.header, STATE_LIVE);
-    if (UNLIKELY(extent > heap->top - at)) {
-        return false;
-    }
-    *block = (live_block){at, view.key, (size_t)extent};
-    FORGET_MEMORY();
-    return LIKELY(tag_holds(read_header(heap, at + span_of_extent(block->extent)))) &&
-           LIKELY(canary_holds(heap, *block));
+    const size_t extent = extent_if(heap, at, STATE_LIVE);
+    return LIKELY(extent != 0) &&
+                   LIKELY(tag_holds(read_header(heap, at + span_of_extent(extent)))) &&
+                   LIKELY(canary_holds(heap, at, extent))
+               ? extent
+               : 0;
 }
 
 /* The fast paths need no lock, no sanitizer, no cap but the window, and no call to wipe. */
@@ -43,24 +40,28 @@ HOT_INLINE bool is_fast_size(const picket_heap *heap, size_t size) {
     return true;
 }
 
-/* What a request that found no room tries, in turn. The block just freed is its last resort. */
-typedef enum relief {
-    RELIEF_FLUSH,
-    RELIEF_GROW,
-    RELIEF_LATEST,
-    RELIEF_GROW_LESS, /* the latest may have joined the free memory at the end */
-    RELIEF_NONE,
-} relief;
+typedef struct request {
+    size_t size;
+    heap_span padding;   /* the most that alignment adds */
+    heap_offset resized; /* the block that realloc was given, or 0 */
+    relief step;         /* the last that was taken */
+} request;
 
-/* Tries to make room for `span` bytes, which may start at the block `resized`, or 0. Returns false
- * on damage. */
-HIDDEN bool picket_heap_relieve(picket_heap *heap, relief step, heap_span span,
-                                heap_offset resized);
+/* Makes attempts until one ends, and salvages on damage. Returns the payload, or NULL. */
+HIDDEN void *picket_heap_serve(picket_heap *heap, request *wanted);
+
+/* One attempt. Returns the block's offset, or why there is none. */
+HIDDEN heap_offset picket_heap_try_resize(picket_heap *heap, const request *wanted);
+
+/* Enters the heap and takes a pointer through the gate, or reports why not. `size` is what the
+ * caller says that it requested, or NULL. */
+HIDDEN picket_status picket_heap_admit(picket_heap *heap, picket_call call, const void *pointer,
+                                       const size_t *size);
 
 /* Frees a block that has passed the gate. Returns false on damage, with the block still live. */
 HIDDEN bool picket_heap_discard(picket_heap *heap, heap_offset block);
 
 /* Allocates without relief. Returns the block's offset, FOUND_NOTHING or FOUND_DAMAGE. */
-HIDDEN heap_offset picket_heap_try_alloc(picket_heap *heap, size_t size, search_depth depth);
+HIDDEN heap_offset picket_heap_try_alloc(picket_heap *heap, size_t size, relief after);
 
 #endif

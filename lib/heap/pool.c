@@ -1,30 +1,13 @@
 #include "heap/pool.h"
 
 #include "heap/lists.h"
+#include "heap/slack.h"
 
 void picket_pool_reset(picket_heap *heap) {
-    picket_wipe(heap->queues, heap->heads - offsetof(picket_heap, queues));
-    for (list_index list = 0; list < heap->setup.lists; list++) {
-        make_ring_of_one(heap, head_of(heap, list));
+    picket_wipe(&heap->count.held, heap->heads - offsetof(picket_heap, count.held));
+    for (heap_offset head = heap->heads; head != heap->setup.first; head += LINK_BYTES) {
+        connect(heap, head, head);
     }
-    heap->bitmap_summary = 0;
-    heap->free = 0;
-    heap->held = 0;
-    heap->latest = 0;
-}
-
-/* After damage: the links that an unlisted block still has would look like more of it. */
-static COLD bool abandon(picket_heap *heap, heap_offset block, heap_span span) {
-    if (span != 0) {
-        make_ring_of_one(heap, node_of(block));
-    }
-    return false;
-}
-
-/* Clears a header and its links once they are inside another block. Stale ones would verify. */
-HOT_INLINE void scrub_start(picket_heap *heap, heap_offset block) {
-    store64(heap, block, 0);
-    store64(heap, block + HEADER_BYTES, 0);
 }
 
 HOT_INLINE void scrub_footer(picket_heap *heap, heap_offset block_end) {
@@ -34,15 +17,18 @@ HOT_INLINE void scrub_footer(picket_heap *heap, heap_offset block_end) {
 /* Whether a free block is still wiped as far as `reach`, apart from its links and footer. */
 HOT_INLINE bool still_wiped(const picket_heap *heap, heap_offset block, heap_span span,
                             heap_span reach) {
-    if (has_mode(heap, MODE_NO_WIPE) || span == GRANULE) {
+    if (span <= GRANULE) {
         return true;
     }
-    if (reach < span) {
-        return granules_are_wiped(heap, block + GRANULE, reach - GRANULE);
+    const heap_offset start = block + GRANULE;
+    const size_t length = (reach < span ? reach : span - FOOTER_BYTES) - GRANULE;
+    if (!is_inline_length(heap, length)) {
+        return range_is_wiped(heap, start, length);
     }
-    const heap_offset last = block + span - GRANULE;
-    return (load64(heap, last) | load32(heap, last + sizeof(uint64_t))) == 0 &&
-           granules_are_wiped(heap, block + GRANULE, span - (heap_span)2 * GRANULE);
+    const heap_offset last = start + length - sizeof(uint64_t);
+    return has_mode(heap, MODE_NO_WIPE) ||
+           ((load64(heap, start) | load32(heap, last) | load32(heap, last + 4)) == 0 &&
+            granules_are_wiped(heap, start + sizeof(uint64_t), (length - 8) / GRANULE * GRANULE));
 }
 
 /* Spans with the same leading bits have the same size class. */
@@ -50,132 +36,125 @@ HOT_INLINE bool remainder_keeps_class(heap_span whole, heap_span span) {
     return (whole ^ (whole - span)) <= whole >> (CLASS_STEP_BITS + 1);
 }
 
-/* Lists what is left of a free block once its first `span` bytes are taken. */
-HOT_INLINE bool split(picket_heap *heap, heap_offset block, heap_span whole, heap_span span) {
-    if (!BUILT_FOR_SIZE && remainder_keeps_class(whole, span)) {
-        const list_gap gap = gap_around(heap, block);
-        if (LIKELY(gap.next != 0)) {
-            fill_gap(heap, gap, block + span, whole - span);
-            heap->free -= span;
-        }
-        return gap.next != 0;
-    }
-    if (UNLIKELY(!unlist_block(heap, block, whole))) {
+/* What is left of a free block takes its place on the list. */
+HOT_INLINE bool shorten(picket_heap *heap, heap_offset block, heap_span whole, heap_span span) {
+    const heap_offset prev = follow(heap, node_of(block), PREV);
+    const heap_offset next = follow(heap, node_of(block), NEXT);
+    if (UNLIKELY(prev == 0 || next == 0)) {
         return false;
     }
-    const list_index list = list_for(heap, whole - span);
-    const list_gap gap = find_gap(heap, list, block + span);
-    if (UNLIKELY(gap.next == 0)) {
-        return abandon(heap, block, whole);
-    }
-    list_block(heap, list, gap, block + span, whole - span);
+    write_free_block(heap, block + span, whole - span, prev, next);
+    heap->count.free.bytes -= (uint32_t)span;
     return true;
 }
 
-/* Takes all of a free block, and what it lacks of `span` from the untouched end. */
+/* Lists what is left of a free block once its first `span` bytes are taken. */
+HOT_INLINE bool list_remainder(picket_heap *heap, heap_offset block, heap_span span) {
+    const heap_offset next = find_gap(heap, block, span);
+    if (LIKELY(next != 0)) {
+        fill_gap(heap, block, span, next);
+    }
+    return next != 0;
+}
+
+/* Takes all of a free block, if there is one, and what it lacks of `span` from the untouched end.
+ */
 HOT_INLINE bool take_whole(picket_heap *heap, heap_offset block, heap_span whole, heap_span span) {
-    const block_view right = view_block(heap, block + whole);
-    if (UNLIKELY(!tag_holds(right.header) || (span > whole && right.at != heap->top) ||
-                 !unlist_block(heap, block, whole))) {
+    const heap_offset right = block + whole;
+    if (UNLIKELY(!tag_holds(read_header(heap, right)) || (span > whole && right != heap->top))) {
         return false;
+    }
+    if (whole != 0) {
+        scrub_footer(heap, right);
     }
     if (span == whole) {
-        write_left_flag(heap, right, FLAG_LEFT_BUSY);
+        add_to_header(heap, right, -LEFT_FREE);
     } else {
-        move_top(heap, block + span);
+        store64(heap, right, 0);
+        place_sentinel(heap, block + span);
     }
-    scrub_footer(heap, right.at);
     return true;
 }
 
-HOT_INLINE bool take(picket_heap *heap, block_view block, heap_span span) {
-    if (block.at == heap->top && tag_holds(block.header)) {
-        move_top(heap, block.at + span);
-        return true;
-    }
-    const heap_span whole = span_of(block.header);
+HOT_INLINE bool take(picket_heap *heap, heap_offset block, heap_span span) {
+    const heap_span whole = free_span_at(heap, block);
     /* The remainder's header and links will cover one more granule. */
-    if (UNLIKELY(!header_is(heap, block.at, block.header, STATE_FREE) ||
-                 !footer_holds(heap, block.at, whole) ||
-                 !still_wiped(heap, block.at, whole, span + GRANULE) ||
-                 !(span < whole ? split(heap, block.at, whole, span)
-                                : take_whole(heap, block.at, whole, span)))) {
+    if (UNLIKELY(!still_wiped(heap, block, whole, span + GRANULE))) {
         return false;
     }
-    scrub_start(heap, block.at);
-    return true;
+    const bool taken = !BUILT_FOR_SIZE && span < whole && remainder_keeps_class(whole, span)
+                           ? shorten(heap, block, whole, span)
+                           : (whole == 0 || unlist_block(heap, block, whole)) &&
+                                 (span < whole ? list_remainder(heap, block + span, whole - span)
+                                               : take_whole(heap, block, whole, span));
+    if (LIKELY(taken)) {
+        scrub_start(heap, block);
+    }
+    return taken;
 }
 
 bool picket_pool_take(picket_heap *heap, heap_offset block, heap_span span) {
-    return take(heap, view_block(heap, block), span);
+    return take(heap, block, span);
 }
 
-heap_offset picket_pool_alloc_at(picket_heap *heap, heap_offset at, size_t size) {
-    const block_view block = view_block(heap, at);
+heap_offset picket_pool_alloc_at(picket_heap *heap, heap_offset block, size_t size) {
     if (UNLIKELY(!take(heap, block, span_for(size)))) {
         return FOUND_DAMAGE;
     }
-    make_live(heap, block, size, CONTENTS_NEW);
-    return at;
+    make_live(heap, block, size, STATE_FREE);
+    return block;
 }
 
 bool picket_pool_take_after(picket_heap *heap, heap_offset block, heap_span lead, heap_span span) {
     if (!picket_pool_take(heap, block, lead + span)) {
         return false;
     }
-    write_header(heap, block + lead, span, STATE_RETIRED | FLAG_LEFT_BUSY);
-    if (lead == 0) {
-        return true;
-    }
-    write_header(heap, block, lead, STATE_RETIRED | FLAG_LEFT_BUSY);
-    return picket_pool_release(heap, block, lead, FLAG_LEFT_BUSY, NEEDS_WIPING);
+    write_header(heap, block, lead, STATE_RETIRED);
+    write_header(heap, block + lead, span, STATE_RETIRED);
+    return lead == 0 || picket_pool_release(heap, block, lead, 0, NEEDS_WIPING);
 }
 
-bool picket_pool_release(picket_heap *heap, heap_offset block, heap_span span, uint32_t left_flag,
-                         release_contents contents) {
-    const block_view right = view_block(heap, block + span);
-    if (UNLIKELY(!tag_holds(right.header))) {
+bool picket_pool_release(picket_heap *heap, heap_offset block, heap_span span,
+                         block_flags left_flag, release_contents contents) {
+    const heap_offset right = block + span;
+    const block_header right_header = read_header(heap, right);
+    if (UNLIKELY(!tag_holds(right_header))) {
         return false;
     }
     heap_span right_span = 0;
-    if (state_of(right.header) == STATE_FREE) {
-        right_span = span_of(right.header);
-        if (UNLIKELY(right_span - 1 >= heap->top - right.at ||
-                     !footer_holds(heap, right.at, right_span) ||
-                     !unlist_block(heap, right.at, right_span))) {
+    if (state_of(right_header) == STATE_FREE) {
+        right_span = free_span_at(heap, right);
+        if (UNLIKELY(right_span == 0 || !unlist_block(heap, right, right_span))) {
             return false;
         }
     }
     heap_span left_span = 0;
-    if (left_flag == 0) {
+    if (left_flag != 0) {
         left_span = free_span_before(heap, block);
         if (UNLIKELY(left_span == 0 || !unlist_block(heap, block - left_span, left_span))) {
-            return abandon(heap, right.at, right_span);
+            return false;
         }
     }
-    const heap_offset merged = block - left_span;
     const heap_span merged_span = left_span + span + right_span;
-    const list_index list = list_for(heap, merged_span);
-    const list_gap gap = find_gap(heap, list, merged);
-    if (UNLIKELY(gap.next == 0)) {
-        abandon(heap, merged, left_span);
-        return abandon(heap, right.at, right_span);
+    const heap_offset next = find_gap(heap, block - left_span, merged_span);
+    if (UNLIKELY(next == 0)) {
+        return false;
     }
 
     /* All is verified, and nothing below can fail. */
-    store64(heap, right.at - LINK_BYTES, 0); /* a held block's link */
-    if (contents == NEEDS_WIPING && !has_mode(heap, MODE_NO_WIPE)) {
-        wipe_granules(heap, block, span);
+    store64(heap, block, 0);
+    store64(heap, right - LINK_BYTES, 0);
+    if (contents == NEEDS_WIPING) {
+        wipe_granules(heap, block + HEADER_BYTES, span - GRANULE);
     }
     if (left_span != 0) {
         scrub_footer(heap, block);
-        scrub_start(heap, block);
     }
     if (right_span != 0) {
-        scrub_start(heap, right.at);
+        scrub_start(heap, right);
     } else {
-        write_left_flag(heap, right, 0);
+        add_to_header(heap, right, LEFT_FREE);
     }
-    list_block(heap, list, gap, merged, merged_span);
+    fill_gap(heap, block - left_span, merged_span, next);
     return true;
 }

@@ -19,16 +19,19 @@ HIDDEN void picket_pool_reset(picket_heap *heap);
 
 /* The bytes that can be taken at a verified header: 0 unless it is free or the sentinel. */
 static inline heap_span room_at(const picket_heap *heap, heap_offset block) {
-    const block_header header = read_header(heap, block);
-    const heap_span span = state_of(header) == STATE_FREE ? span_of(header) : 0;
+    const heap_span span = extent_if(heap, block, STATE_FREE);
     return block + span == heap->top ? top_limit(heap) - block : span;
 }
 
-/* The sentinel must have been verified. */
-HOT_INLINE void move_top(picket_heap *heap, heap_offset top) {
-    store64(heap, heap->top, 0);
+HOT_SHARED void place_sentinel(picket_heap *heap, heap_offset top) {
+    write_header(heap, top, 0, STATE_RETIRED);
     heap->top = (stored_offset)top;
-    write_header(heap, top, 0, STATE_RETIRED | FLAG_LEFT_BUSY);
+}
+
+/* Clears a header and its links once they are inside another block. Stale ones would verify. */
+HOT_INLINE void scrub_start(picket_heap *heap, heap_offset block) {
+    store64(heap, block, 0);
+    store64(heap, block + HEADER_BYTES, 0);
 }
 
 /* Takes `span` bytes from the start of the room at `block`. The caller gives them a header. */
@@ -46,6 +49,6 @@ typedef enum release_contents { ALREADY_WIPED, NEEDS_WIPING } release_contents;
 
 /* Makes a busy range free, merged with its free neighbours. On damage the range is unchanged. */
 HIDDEN bool picket_pool_release(picket_heap *heap, heap_offset block, heap_span span,
-                                uint32_t left_flag, release_contents contents);
+                                block_flags left_flag, release_contents contents);
 
 #endif

@@ -12,39 +12,41 @@ enum {
 bool picket_quarantine_release(picket_heap *heap, held_queue *queue) {
     const size_t index = (size_t)(queue - heap->queues);
     const heap_span span = index == SHARED_QUEUE ? queue->bytes : index * GRANULE;
-    block_view oldest;
-    if (UNLIKELY(!dequeue(heap, queue, span, &oldest))) {
+    const heap_offset block = queue->oldest;
+    const heap_offset next = check_held(heap, block, span);
+    if (UNLIKELY(next == BROKEN_LINK)) {
         return false;
     }
-    heap->latest = oldest.at != heap->latest ? heap->latest : 0;
-    queue->newest = queue->oldest != 0 ? queue->newest : 0;
-    return picket_pool_release(heap, oldest.at, span, left_flag_of(oldest.header), ALREADY_WIPED);
+    dequeue(heap, queue, span, next);
+    heap->latest = block != heap->latest ? heap->latest : 0;
+    queue->newest = next != 0 ? queue->newest : 0;
+    return picket_pool_release(heap, block, span, left_flag_of(read_header(heap, block)),
+                               ALREADY_WIPED);
 }
 
 /* A queue of more than `least` bytes whose oldest block is not `kept`, or NULL. The queues take
  * turns, so that a size which has gone out of use cannot keep the room. */
 static held_queue *next_victim(picket_heap *heap, heap_offset kept, uint32_t least) {
-    size_t victim = heap->next_victim;
     for (size_t tries = queue_count(heap); tries > 0; tries--) {
-        held_queue *const queue = &heap->queues[victim];
+        held_queue *queue = &heap->queues[heap->next_victim];
+        OPAQUE(queue);
         if (queue->bytes > least && queue->oldest != kept) {
-            heap->next_victim = (uint16_t)victim;
             return queue;
         }
-        victim = (victim != 0 ? victim : queue_count(heap)) - 1;
+        heap->next_victim =
+            (uint16_t)((heap->next_victim != 0 ? heap->next_victim : queue_count(heap)) - 1);
     }
     return NULL;
 }
 
-bool picket_quarantine_make_room(picket_heap *heap, heap_span span) {
-    held_queue *const queue = queue_for(heap, span);
+bool picket_quarantine_make_room(picket_heap *heap, held_queue *queue, heap_span span) {
     const bool is_shared = queue == &heap->queues[SHARED_QUEUE];
     const bool is_full = !fits_window(heap, queue, span) && !queues_may_grow(heap);
     if ((is_shared || is_full) && queue->oldest != 0 && !picket_quarantine_release(heap, queue)) {
         return false;
     }
-    while (tally_bytes(heap->held) > heap->setup.held_byte_cap ||
-           tally_blocks(heap->held) >= heap->setup.held_block_cap) {
+    while (heap->count.held.bytes > heap->setup.held_byte_cap ||
+           heap->count.held.blocks >= heap->setup.held_block_cap) {
         held_queue *const victim = next_victim(heap, 0, 0);
         if (victim == NULL || !picket_quarantine_release(heap, victim)) {
             return false;
@@ -57,7 +59,7 @@ bool picket_quarantine_shed(picket_heap *heap, heap_span span) {
     const size_t batch = MIN_BATCH + span / REQUEST_BYTES_PER_RELEASE;
     for (size_t count = 0; count < batch && count < MAX_BATCH; count++) {
         /* Short queues are those in busy use, and they keep little memory. */
-        const uint32_t least = tally_bytes(heap->held) / SHORT_QUEUE_SHARE;
+        const uint32_t least = heap->count.held.bytes / SHORT_QUEUE_SHARE;
         held_queue *const victim = next_victim(heap, heap->latest, least);
         if (victim == NULL) {
             break;

@@ -4,6 +4,7 @@
 
 #include "core/wipe.h"
 #include "heap/control.h"
+#include "heap/granules.h"
 #include "heap/watch.h"
 
 HOT_INLINE unsigned char *address_of(const picket_heap *heap, heap_offset at) {
@@ -35,17 +36,22 @@ DEFINE_ACCESS(8)
 DEFINE_ACCESS(32)
 DEFINE_ACCESS(64)
 
-enum { MAX_FAST_SPAN = GRANULE + WIPE_INLINE_MAX }; /* also the largest with a queue of its own */
+enum {
+    MAX_FAST_SPAN = GRANULE + INLINE_GRANULES_MAX
+}; /* also the largest with a queue of its own */
 
 /* Inline vector accesses serve the lengths that are common, unless the build is for size. */
 HOT_INLINE bool is_inline_length(const picket_heap *heap, size_t length) {
-    return !BUILT_FOR_SIZE && length <= WIPE_INLINE_MAX && !MUST_EVADE_ASAN(heap);
+    return !BUILT_FOR_SIZE && length <= INLINE_GRANULES_MAX && !MUST_EVADE_ASAN(heap);
 }
 
-/* `length` is a multiple of GRANULE, and may be 0. */
+/* `at` and `length` are multiples of GRANULE, and the length may be 0. */
 HOT_INLINE void wipe_granules(picket_heap *heap, heap_offset at, size_t length) {
+    if (UNLIKELY(has_mode(heap, MODE_NO_WIPE))) {
+        return;
+    }
     if (is_inline_length(heap, length)) {
-        wipe_inline(address_of(heap, at), length);
+        granules_wipe(address_of(heap, at), length);
     } else if (IS_WATCHED(heap)) {
         picket_watch_wipe(address_of(heap, at), length);
     } else {
@@ -53,24 +59,29 @@ HOT_INLINE void wipe_granules(picket_heap *heap, heap_offset at, size_t length) 
     }
 }
 
-/* The offset of the range's first byte that is not zero, or of its end. */
-static inline heap_offset first_unwiped(const picket_heap *heap, heap_offset at, size_t length) {
-    const void *const memory = address_of(heap, at);
-    return at + (IS_WATCHED(heap) ? picket_watch_first_nonzero(memory, length)
-                                  : picket_first_nonzero(memory, length));
-}
-
-HOT_INLINE bool range_is_wiped(const picket_heap *heap, heap_offset at, size_t length) {
-    if (IS_WATCHED(heap)) {
-        return first_unwiped(heap, at, length) == at + length;
+/* The range's first byte that is not zero. It must have one. */
+static inline heap_offset first_unwiped(const picket_heap *heap, heap_offset at) {
+    while (load8(heap, at) == 0) {
+        at++;
     }
-    return picket_is_wiped(address_of(heap, at), length);
+    return at;
 }
 
-/* `length` is 0, or at least GRANULE. */
+/* Holds if the heap does not wipe. */
+ALWAYS_INLINE bool range_is_wiped(const picket_heap *heap, heap_offset at, size_t length) {
+    const void *const memory = address_of(heap, at);
+    return has_mode(heap, MODE_NO_WIPE) ||
+           (IS_WATCHED(heap) ? picket_watch_first_nonzero(memory, length) == length
+                             : picket_is_wiped(memory, length));
+}
+
+/* The same, for what wipe_granules takes. */
 HOT_INLINE bool granules_are_wiped(const picket_heap *heap, heap_offset at, size_t length) {
-    return is_inline_length(heap, length) ? is_wiped_inline(address_of(heap, at), length)
-                                          : range_is_wiped(heap, at, length);
+    if (!is_inline_length(heap, length)) {
+        return range_is_wiped(heap, at, length);
+    }
+    return UNLIKELY(has_mode(heap, MODE_NO_WIPE)) ||
+           granules_are_zero(address_of(heap, at), length);
 }
 
 #endif

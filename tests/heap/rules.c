@@ -41,9 +41,15 @@ static void expect_in_control(picket_rule rule, const void *field) {
     expect_walker_finds((diagnosis){PICKET_CORRUPT, rule, it.heap, UNKNOWN, offset});
 }
 
+/* Changes one end of a link. */
+static void write_link(picket_heap *heap, heap_offset node, link_side side, heap_offset to) {
+    store32(heap, node + side, across(heap, node, (uint32_t)to));
+}
+
 static void put_on_list(picket_heap *heap, list_index list, heap_offset block) {
-    const heap_offset head = head_of(heap, list);
-    list_block(heap, list, (list_gap){head, read_link(heap, head, NEXT)}, block, SPAN);
+    *bitmap_word(heap, 0) |= 1U << list;
+    count_in(&heap->count.free, SPAN);
+    fill_gap(heap, block, SPAN, read_link(heap, head_of(heap, list), NEXT));
 }
 
 static void set_queue_link(picket_heap *heap, heap_offset block, heap_offset next) {
@@ -55,7 +61,7 @@ static held_queue queue_of_one(heap_offset block) {
 }
 
 TEST(control) {
-    for (size_t at = 0; at < offsetof(picket_heap, allocated); at++) {
+    for (size_t at = 0; at < offsetof(picket_heap, top); at++) {
         open_scene();
         it.region[at] ^= 4;
         expect_in_control(PICKET_RULE_CONTROL, it.heap);
@@ -82,11 +88,13 @@ TEST(tag) {
 TEST(tiling) {
     const heap_span bad_spans[] = {0, 2 * SPAN};
     for (size_t i = 0; i < COUNT_OF(bad_spans); i++) {
-        write_header(open_scene(), blocks[9], bad_spans[i], STATE_LIVE | FLAG_LEFT_BUSY);
+        write_header(open_scene(), blocks[9], bad_spans[i], STATE_LIVE);
         expect_in_block(PICKET_CORRUPT, PICKET_RULE_TILING, 9, UNKNOWN, -8);
     }
-    write_header(open_scene(), blocks[9], SPAN, FLAG_HELD | FLAG_LEFT_BUSY);
-    expect_in_block(PICKET_CORRUPT, PICKET_RULE_TILING, 9, UNKNOWN, -8);
+    picket_heap *const heap = open_scene();
+    write_header(heap, heap->top, 0, STATE_LIVE);
+    expect_walker_finds(
+        (diagnosis){PICKET_CORRUPT, PICKET_RULE_TILING, payload_of(heap, heap->top), UNKNOWN, -8});
 }
 
 TEST(canary) {
@@ -112,10 +120,10 @@ TEST(footer) {
 
 TEST(neighbour_bit) {
     picket_heap *heap = open_scene();
-    write_left_flag(heap, view_block(heap, blocks[2]), FLAG_LEFT_BUSY);
+    add_to_header(heap, blocks[2], -LEFT_FREE);
     expect_in_block(PICKET_CORRUPT, PICKET_RULE_NEIGHBOUR_BIT, 2, SIZE, -8);
     heap = open_scene();
-    write_left_flag(heap, view_block(heap, blocks[0]), 0);
+    add_to_header(heap, blocks[0], LEFT_FREE);
     expect_in_block(PICKET_CORRUPT, PICKET_RULE_NEIGHBOUR_BIT, 0, SIZE, -8);
 }
 
@@ -123,8 +131,8 @@ TEST(coalesced) {
     picket_heap *const heap = open_scene();
     memset(payloads[0], 0, SPAN - HEADER_BYTES);
     put_on_list(heap, list_for(heap, SPAN), blocks[0]);
-    write_left_flag(heap, view_block(heap, blocks[1]), 0);
-    heap->freed += tally_of(SIZE);
+    add_to_header(heap, blocks[1], LEFT_FREE);
+    count_freed(heap, HEADER_BYTES + SIZE);
     expect_in_block(PICKET_CORRUPT, PICKET_RULE_COALESCED, 1, UNKNOWN, -8);
 }
 
@@ -171,8 +179,7 @@ TEST(right_list) {
 TEST(listed) {
     picket_heap *heap = open_scene();
     assert_true(unlist_block(heap, blocks[1], SPAN));
-    make_ring_of_one(heap, node_of(blocks[1]));
-    heap->free += tally_of(SPAN);
+    count_in(&heap->count.free, SPAN);
     expect_in_control(PICKET_RULE_LISTED, it.region + heap->heads);
 
     heap = open_scene();
@@ -196,6 +203,9 @@ TEST(bitmap) {
     expect_in_control(PICKET_RULE_BITMAP, &heap->bitmap_summary);
     heap = open_scene_with((picket_heap_options){.lists = 3});
     *bitmap_word(heap, 0) |= 1U << 3;
+    expect_in_control(PICKET_RULE_BITMAP, bitmap_word(heap, 0));
+    heap = open_scene_with((picket_heap_options){.lists = 3});
+    heap->bitmap_summary |= 2;
     expect_in_control(PICKET_RULE_BITMAP, &heap->bitmap_summary);
 }
 
@@ -229,16 +239,16 @@ TEST(quarantine) {
     const picket_heap_options caps[] = {{.quarantine_blocks = 2}, {.quarantine_bytes = SPAN}};
     for (size_t i = 0; i < COUNT_OF(caps); i++) {
         heap = open_scene_with(caps[i]);
-        hold(heap, queue_for(heap, SPAN), as_live(view_block(heap, blocks[9])));
+        hold(heap, queue_for(heap, SPAN), blocks[9], HEADER_BYTES + SIZE);
         expect_in_control(PICKET_RULE_QUARANTINE, &heap->latest);
     }
 }
 
 TEST(counters) {
-    for (size_t at = offsetof(picket_heap, allocated); at < offsetof(picket_heap, latest); at++) {
+    for (size_t at = offsetof(picket_heap, frees); at < offsetof(picket_heap, latest); at++) {
         picket_heap *const heap = open_scene();
         it.region[at] ^= 1;
-        expect_in_control(PICKET_RULE_COUNTERS, &heap->allocated);
+        expect_in_control(PICKET_RULE_COUNTERS, &heap->frees);
     }
 }
 
@@ -257,7 +267,7 @@ TEST(damage_to_the_lists_is_reported_and_mended) {
 /* Whatever the key, changing a stored word by some amount changes the decoded one by that amount
  * times the decoder. Two valid headers, or links, differ only below the upper part of the tag. */
 static bool could_keep_the_tag(uint64_t change) {
-    const uint64_t fields = (UINT64_C(1) << (LOW_TAG_BITS + FIELD_BITS)) - 1;
+    const uint64_t fields = (UINT64_C(1) << (8 + FIELD_BITS)) - 1;
     const uint64_t decoded = change * DECODER;
     return (decoded & 0xFF) == 0 && (decoded <= fields || 0 - decoded <= fields);
 }
@@ -285,10 +295,11 @@ TEST(every_change_to_one_byte_of_real_headers_and_links_is_seen) {
             for (uint64_t flips = 1; flips <= 0xFF; flips++) {
                 for (size_t i = 0; i < BLOCKS; i++) {
                     const uint64_t word = load64(heap, blocks[i]) ^ flips << shift;
-                    assert_false(tag_holds(decode(key_of(heap, blocks[i]), word)));
+                    assert_false(tag_holds(decode_header(heap, blocks[i], word)));
                 }
                 const uint64_t link = load64(heap, queue_link_of(blocks[5], SPAN)) ^ flips << shift;
-                assert_true(decode_link(key_of(heap, blocks[5]), link) > UINT32_MAX);
+                assert_true((link ^ key_of(heap, blocks[5])) * DECODER > UINT32_MAX);
+                assert_true(decode_link(heap, blocks[5], link) == BROKEN_LINK);
             }
         }
     }
