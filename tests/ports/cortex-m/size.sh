@@ -3,10 +3,9 @@
 #
 # Links parts of the region heap with no other library, not even the compiler's, and prints the
 # bytes of code and constants in each. Fails if the whole heap has grown past the ceiling.
-# The aim, 8 KiB, is not met.
 set -euo pipefail
 
-library=$1 ceiling=12288
+library=$1 ceiling=8192
 headers=$(dirname "$0")/../../../lib/include/picket
 image=$(mktemp)
 trap 'rm -f "$image"' EXIT
@@ -25,5 +24,5 @@ walker=$(size_of 'picket_heap_(create|alloc|free|check)')
 whole=$(size_of 'picket_heap_[a-z_]+')
 with_text=$(size_of 'picket_[a-z_]+')
 printf 'Thumb-2 bytes: %6d  %s\n' "$least" "create, alloc and free" "$walker" "and the walker" \
-    "$whole" "every call of picket/heap.h (ceiling $ceiling; aim 8192)" "$with_text" "and the faults' texts"
+    "$whole" "every call of picket/heap.h (at most $ceiling)" "$with_text" "and the faults' texts"
 ((whole <= ceiling))
