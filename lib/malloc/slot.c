@@ -1,7 +1,7 @@
 /* The part of the common paths that is too long to inline. */
 #include "malloc/slot.h"
 
-enum { SPARSE_STEP = 4096, SPARSE_RUN = 64 * SPARSE_STEP };
+enum { SPARSE_STEP = 4096, SPARSE_RUN = 128 * SPARSE_STEP };
 
 /* Even an empty memset is slow on a page that is not yet writable. */
 static void wipe_between(unsigned char *start, const unsigned char *end) {
