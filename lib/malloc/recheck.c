@@ -70,9 +70,11 @@ void picket_recheck(thread_context *thread, size_class class_id) {
 
     /* The own queue needs none: allocation reaches all of it within a period. */
     recheck_queue(thread, class_id, QUEUE_FOREIGN, &thread->fault);
-    picket_lock(heap, &thread->lock);
-    picket_slabs_recheck(thread, class_id, &thread->fault);
-    picket_unlock(heap, &thread->lock);
+    if (LOAD(thread->sets[class_id].has_unchecked)) {
+        picket_lock(heap, &thread->lock);
+        picket_slabs_recheck(thread, class_id, &thread->fault);
+        picket_unlock(heap, &thread->lock);
+    }
     picket_pool_recheck(heap, &thread->fault);
 
     thread_context **const cursor = &thread->sets[class_id].rechecked;

@@ -20,6 +20,7 @@ static void add_room(slab_set *set, size_t slots) {
 static void relist(slab_set *set, slab *owned) {
     list_set_member(&set->with_room, &owned->with_room, room_in(owned) > 0);
     list_set_member(&set->unchecked, &owned->unchecked, owned->unchecked_stripes != 0);
+    STORE(set->has_unchecked, set->unchecked != NULL);
 }
 
 static void disown(slab *owned) {
@@ -296,4 +297,5 @@ void picket_slabs_recheck(thread_context *owner, size_class class_id, picket_fau
         }
         relist(set, owned);
     }
+    STORE(set->has_unchecked, set->unchecked != NULL);
 }
