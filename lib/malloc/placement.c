@@ -33,14 +33,17 @@ static bool map_range(thread_context *thread, const large_request *request, size
     if (!picket_map(heap, memory, length, alignment, 0)) {
         return false;
     }
-    /* The system likes to give back the address that it was just given. */
+    /* The system likes to give back the address that it was just given. Two may be barred, so each
+     * stays mapped until the end, or the tries could go back and forth between them. */
+    mapping barred[2];
+    size_t count = 0;
     for (unsigned tries = 0; tries < 2 && was_just_freed(thread, place_in(memory, request));
          tries++) {
-        mapping other;
-        if (picket_map(heap, &other, length, alignment, 0)) {
-            picket_unmap(heap, memory);
-            *memory = other;
-        }
+        barred[count] = *memory;
+        count += picket_map(heap, memory, length, alignment, 0);
+    }
+    while (count > 0) {
+        picket_unmap(heap, &barred[--count]);
     }
     return true;
 }
