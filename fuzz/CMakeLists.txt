@@ -1,9 +1,9 @@
 # Sources that need no libc, by role. The heap viewer also compiles them for WebAssembly.
 set(codec_sources bytes.c id_map.c print.c reader.c script.c text.c traces.c words.c)
 set(runner_sources calls.c canaries.c damage.c diagnosis.c fault_record.c heap_control.c
-                   heap_defences.c heap_iteration.c heap_oracles.c heap_placement.c heap_poison.c
-                   heap_records.c heap_subject.c model.c pattern.c region.c replay.c runner.c
-                   verdict.c)
+                   heap_defences.c heap_forgery.c heap_iteration.c heap_oracles.c heap_placement.c
+                   heap_poison.c heap_records.c heap_subject.c model.c pattern.c region.c replay.c
+                   runner.c verdict.c)
 list(TRANSFORM codec_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/script/)
 list(TRANSFORM runner_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/script/)
 

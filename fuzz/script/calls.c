@@ -241,6 +241,7 @@ static void check_resized(script_run *run, const model_block *old, model_block *
     if (block->address == old->address) {
         check_wiped(run, old, block->size + SHRINK_MARGIN);
     } else if (block->address >= old->address + old->size || model_end(block) <= old->address) {
+        run->just_freed = model_at(&run->blocks, old->address);
         run->last_freed = old->address;
         run->last_freed_size = old->size;
         check_wiped(run, old, 0);

@@ -78,12 +78,27 @@ static size_t damaged_in_word(const script_run *run, uintptr_t address) {
     return count;
 }
 
+/* Whether a second word is damaged that could hold a free block's links. */
+static bool other_link_may_be_damaged(script_run *run, uintptr_t address) {
+    for (size_t i = 0; i < run->damage_count; i++) {
+        const uintptr_t other = run->damage[i].address;
+        if (other / WORD != address / WORD && other % run->subject->alignment < WORD &&
+            !run_guards_live_block(run, other)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Two changes in one word leave the evidence ambiguous, and so does a heap that rebuilt itself. */
 static bool names_damage(script_run *run, const picket_fault *fault) {
     const uintptr_t address = (uintptr_t)fault->block + (uintptr_t)fault->offset;
     const size_t count = damaged_in_word(run, address);
     if (count == 0 && run->damage_count > 1 && fault->rule == PICKET_RULE_LINK) {
         return true; /* the link's other end is damaged, and so is the header that would show it */
+    }
+    if (count == 1 && fault->rule == PICKET_RULE_LINK && other_link_may_be_damaged(run, address)) {
+        return explains(run, fault, address); /* with both ends damaged, no byte repairs a link */
     }
     if (count != 1 || run->wounded) {
         return count > 0;

@@ -30,7 +30,7 @@ void script_heap_await_recheck(script_run *run) {
     const size_t size = model_at_or_before(&run->blocks, damage->address)->size;
     const script_outcome outcome = run->outcome;
     run_begin_call(run, (run_expectation){0});
-    for (size_t left = run_recheck_bound((size_t)heap_span(size)); left > 0; left--) {
+    for (size_t left = run_recheck_bound((size_t)span_taken(size)); left > 0; left--) {
         run->op.kind = SCRIPT_ALLOC;
         void *const block = run->subject->alloc(run->self, size);
         run->op.kind = SCRIPT_FREE;

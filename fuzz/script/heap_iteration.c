@@ -39,7 +39,7 @@ static const char *flaw_in(const visit *progress, const picket_heap_block *block
     if (is_live != (block->state == PICKET_BLOCK_LIVE)) {
         return is_live ? "a live block is given as freed" : "a freed block is given as live";
     }
-    if ((is_live && block->size != live->size) || block->span != heap_span(block->size)) {
+    if ((is_live && block->size != live->size) || block->span != span_taken(block->size)) {
         return "its size is wrong";
     }
     const void *const links[] = {block->next, block->prev};

@@ -23,7 +23,7 @@ static size_t largest_gap(const script_run *run, const model_block *taken) {
         if (block->live || block == taken) {
             const uintptr_t header = block->address - HEAP_HEADER;
             largest = header - start > largest ? header - start : largest;
-            start = header + (size_t)heap_span(block->size);
+            start = header + (size_t)span_taken(block->size);
         }
     }
     return script_heap_end_of_blocks(run) - start > largest ? script_heap_end_of_blocks(run) - start
@@ -104,7 +104,7 @@ void script_heap_note_fault(script_run *run) {
     const heap_state *const state = run->state;
     if (run->in_step && run->reports == 0 && run->expected.kinds == 0 && !run->read_only &&
         (run->wounded || run->op.kind > SCRIPT_ALIGNED ||
-         heap_span(state->wanted) > largest_gap(run, run->just_freed))) {
+         span_taken(state->wanted) > largest_gap(run, run->just_freed))) {
         run->just_freed = NULL;
     }
 }
@@ -115,10 +115,10 @@ static void judge_reuse_after_damage(script_run *run, const script_request *requ
     const heap_state *const state = run->state;
     const model_block *const freed = run->just_freed;
     if (freed == NULL || request->result != freed->address || state->options.no_quarantine ||
-        run->source_refused || span < heap_span(freed->size)) {
+        run->source_refused || span < span_taken(freed->size)) {
         return;
     }
-    const uintptr_t next = freed->address + (size_t)heap_span(freed->size);
+    const uintptr_t next = freed->address + (size_t)span_taken(freed->size);
     if (run_damage_in(run, next - HEAP_HEADER, next) == NULL &&
         span <= largest_span_claimed(state)) {
         run_fail(run, SCRIPT_RULE_REUSE, request->result, 0,
@@ -138,11 +138,11 @@ void script_heap_judge_growth(script_run *run, size_t needed) {
         if (block->live || block == latest) {
             tail = block->address - HEAP_HEADER;
             tail +=
-                block->live && block == run->expected.block ? 0 : (size_t)heap_span(block->size);
+                block->live && block == run->expected.block ? 0 : (size_t)span_taken(block->size);
         }
     }
     const size_t room = (uintptr_t)run->region.base + run->region.size - HEAP_HEADER - tail;
-    const uint64_t span = heap_span(state->wanted);
+    const uint64_t span = span_taken(state->wanted);
     if (span <= largest_gap(run, latest) || needed + room > span) {
         run_fail(run, SCRIPT_RULE_CONTRACT, 0, 0, "growth is asked for only what a request lacks",
                  "%zu bytes were asked for a request of %zu", needed, state->wanted);
@@ -156,7 +156,7 @@ void script_heap_judge_request(script_run *run, const script_request *request) {
         return;
     }
     const uint64_t padding = request->alignment > HEAP_UNIT ? request->alignment : 0;
-    const uint64_t span = heap_span(request->size + padding);
+    const uint64_t span = span_taken(request->size + padding);
     const model_block *const resized = request->resized;
     const bool can_search = run->blocks.records <= CHEAP_SEARCH || run->walker_passed;
     if (!run_is_intact(run)) {
@@ -169,7 +169,7 @@ void script_heap_judge_request(script_run *run, const script_request *request) {
     }
     script_heap_judge_placement(run, request);
     if (resized != NULL && request->result != resized->address &&
-        (span <= heap_span(resized->size) ||
+        (span <= span_taken(resized->size) ||
          (state->options.no_quarantine && can_search && span <= room_in_place(run, resized)))) {
         run_fail(run, SCRIPT_RULE_IN_PLACE, resized->address, 0,
                  "realloc stays in place where there is room", "from %zu to %zu bytes, it %s",
@@ -232,7 +232,7 @@ void script_heap_audit(script_run *run) {
     }
     if (options->quarantine_bytes > 0) {
         run_statistic_within(run, "held_bytes",
-                             options->quarantine_bytes + (size_t)heap_span(run->last_freed_size),
+                             options->quarantine_bytes + (size_t)span_taken(run->last_freed_size),
                              stats.held_bytes);
     }
 }

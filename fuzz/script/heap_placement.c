@@ -91,10 +91,11 @@ void script_heap_foresee(script_run *run, const void *block, size_t size) {
         return;
     }
     const model_block *const resized = run->expected.block;
-    if (resized != NULL && !options->no_quarantine && heap_span(size) > heap_span(resized->size)) {
+    if (resized != NULL && !options->no_quarantine &&
+        span_taken(size) > span_taken(resized->size)) {
         const search sought = look_at(state, block);
         if (sought.after.state == PICKET_BLOCK_FREE &&
-            heap_span(size) <= sought.found.span + sought.after.span) {
+            span_taken(size) <= sought.found.span + sought.after.span) {
             state->due_address = state->due_instead = (uintptr_t)block;
         }
     }

@@ -156,6 +156,9 @@ void script_heap_forge(script_run *run, script_id id) {
     picket_heap_iterate(state->heap, survey_block, &sums);
     if (sums.found.address != NULL) {
         sweep_block(run, &sums.found, (ptrdiff_t)(sums.found.span - HEAP_HEADER));
+        if (state->options.hide_from_sanitizers) {
+            script_heap_forge_records(run, &sums.found);
+        }
     } else {
         sweep_control(run);
         judge_budget(run, sums.units);

@@ -40,7 +40,7 @@ typedef struct heap_state {
 } heap_state;
 
 /* From a block's header to the next one. */
-static inline uint64_t heap_span(uint64_t size) {
+static inline uint64_t span_taken(uint64_t size) {
     return (size + HEAP_HEADER + HEAP_UNIT - 1) / HEAP_UNIT * HEAP_UNIT;
 }
 
@@ -77,5 +77,8 @@ void script_heap_sabotage(script_run *run, uint64_t call, uint64_t moment);
 
 /* heap_records.c. For an intact heap. */
 void script_heap_forge(script_run *run, script_id id);
+
+/* heap_forgery.c. For an intact heap that is not watched. The span excludes unused memory. */
+void script_heap_forge_records(script_run *run, const picket_heap_block *block);
 
 #endif

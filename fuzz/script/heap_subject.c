@@ -361,7 +361,7 @@ static void *foreign_block(script_run *run) {
 }
 
 static size_t checked_after(size_t size) {
-    return (size_t)heap_span(size) - size;
+    return (size_t)span_taken(size) - size;
 }
 
 /* Without slack, the next header's first byte is the canary. */

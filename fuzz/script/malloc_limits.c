@@ -3,8 +3,9 @@
 
 #include "malloc/internal.h"
 #include "script/malloc_state.h"
+#include "script/mix.h"
 
-enum { MOST_BUCKETS_TRIED = 1 << 20, REQUEST = 100, SHUFFLED_SLOTS = 64, FEWEST_DESCENTS = 8 };
+enum { MOST_BUCKETS_TRIED = 1 << 20, REQUEST = 100, SHUFFLED_SLOTS = 2048, NEAR_SLOTS = 4 };
 
 /* As docs/malloc.md gives them. A fuzz target has too little memory to meet the last two. */
 void script_malloc_judge_defaults(script_run *run, const instance_config *defaults) {
@@ -53,19 +54,43 @@ static bool set_limit(instance_config *config, uint64_t limit, uint32_t value) {
     }
 }
 
-/* Shuffled runs of eight have 28 steps down in 64 slots, give or take 3. */
-static void judge_shuffle(script_run *run, thread_context *thread) {
-    size_t descents = 0;
+/* In shuffled runs of eight, one block lies at any near distance from the one before in 4 to 13%
+ * of the cases. Returns a digest of the order. */
+static uint64_t judge_shuffle(script_run *run, thread_context *thread) {
+    size_t counts[2 * NEAR_SLOTS + 1] = {0};
+    uint64_t order = 0;
     uintptr_t before = 0;
     for (size_t i = 0; i < SHUFFLED_SLOTS; i++) {
-        const uintptr_t block = (uintptr_t)picket_instance_alloc(thread, 1);
-        descents += block <= before;
-        before = block;
+        const uintptr_t slot = (uintptr_t)picket_instance_alloc(thread, 1) / MIN_ALIGNMENT;
+        if (slot - before + NEAR_SLOTS <= 2 * NEAR_SLOTS) {
+            counts[slot - before + NEAR_SLOTS]++;
+            order = script_mix(order + slot - before);
+        }
+        before = slot;
     }
-    if (descents < FEWEST_DESCENTS) {
-        run_fail(run, SCRIPT_RULE_CONTRACT, 0, 0, "small blocks come in a shuffled order",
-                 "only %zu of %zu lie below the one before", descents, (size_t)SHUFFLED_SLOTS);
+    for (ptrdiff_t distance = -NEAR_SLOTS; distance <= NEAR_SLOTS; distance++) {
+        const size_t count = counts[distance + NEAR_SLOTS];
+        if (distance != 0 && (count < SHUFFLED_SLOTS / 128 || count > SHUFFLED_SLOTS / 5)) {
+            run_fail(run, SCRIPT_RULE_CONTRACT, 0, 0, "small blocks come in a shuffled order",
+                     "%zu of %zu lie %td slots from the one before", count, (size_t)SHUFFLED_SLOTS,
+                     distance);
+        }
     }
+    return order;
+}
+
+static void compare_shuffles(script_run *run, thread_context *thread, instance_config config) {
+    config.seed++;
+    instance *const heap = picket_instance_create(&config);
+    if (heap == NULL) {
+        return;
+    }
+    thread_context *const twin = picket_instance_attach(heap);
+    if (twin != NULL && judge_shuffle(run, thread) == judge_shuffle(run, twin)) {
+        run_fail(run, SCRIPT_RULE_CONTRACT, 0, 0, "the shuffle is keyed by the secret",
+                 "another secret gives the same order");
+    }
+    picket_instance_destroy(heap);
 }
 
 static void free_twice(void *thread) {
@@ -92,8 +117,8 @@ void script_malloc_try_another(script_run *run, uint64_t value, uint64_t limit) 
                  "another secret gives the same key");
     }
     if (thread != NULL && config.small_limit > 0 &&
-        smaller(config.slab_slots, config.queue_slots) >= SHUFFLED_SLOTS) {
-        judge_shuffle(run, thread);
+        smaller(config.slab_slots, config.queue_slots) >= SHUFFLED_SLOTS / 2) {
+        compare_shuffles(run, thread, config);
     }
     if (thread != NULL && !run->over) {
         run_expect_abort(run, free_twice, thread, PICKET_DOUBLE_FREE, PICKET_CALL_FREE,

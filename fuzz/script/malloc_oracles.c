@@ -6,6 +6,16 @@
 /* As docs/malloc.md gives them. */
 enum { QUEUED_BYTES = 32 * 1024, QUEUED_SLOTS = 2, PEAK_SLACK_BYTES = 1024 * 1024 };
 
+/* Only the block that it freed last may stay. */
+void script_malloc_judge_flushed(script_run *run, const thread_context *thread) {
+    size_t queued = 0;
+    for (size_class class_id = 0; class_id < CLASS_COUNT && run_is_intact(run); class_id++) {
+        queued += queue_length(&thread->queues[class_id][QUEUE_OWN]) +
+                  queue_length(&thread->queues[class_id][QUEUE_FOREIGN]);
+    }
+    run_statistic_within(run, "slots in the queues of a thread that has ended", 1, queued);
+}
+
 void script_malloc_trim(script_run *run, thread_context *thread) {
     const malloc_state *const state = run->state;
     const size_t releases = state->pages.releases;

@@ -64,7 +64,11 @@ static void expect_rule(forgery *lie, const char *name, picket_rule rule) {
 static void write_stray(forgery *lie, unsigned char *byte, picket_status kind) {
     SET(*byte, *byte ^ 1);
     const picket_fault fault = walk_and_put_back(lie, false);
-    if (fault.kind != kind || (const unsigned char *)fault.block + fault.offset != byte) {
+    const slab_view *const view = view_at(lie->heap, byte);
+    const bool names_slot = kind != PICKET_WRITE_AFTER_FREE || byte < view->slots ||
+                            (size_t)fault.offset == (size_t)(byte - view->slots) % view->slot_size;
+    if (fault.kind != kind || (const unsigned char *)fault.block + fault.offset != byte ||
+        !names_slot) {
         run_fail(lie->run, fault.kind == PICKET_OK ? SCRIPT_RULE_MISSED : SCRIPT_RULE_DIAGNOSIS,
                  (uintptr_t)byte, 0, "the walker names a changed byte between blocks",
                  "it gave %s at offset %td, not %s", picket_status_name(fault.kind), fault.offset,
@@ -146,6 +150,36 @@ static void write_around(forgery *lie, const slab *owned, size_t live_index) {
     if (uncarved < start + owned->dirty_bytes) {
         write_stray(lie, uncarved, PICKET_WRITE_AFTER_FREE);
         write_stray(lie, start + owned->dirty_bytes - 1, PICKET_WRITE_AFTER_FREE);
+    }
+}
+
+static void expect_refused(forgery *lie, const unsigned char *pointer, picket_status kind) {
+    malloc_state *const state = lie->run->state;
+    thread_context *const thread = script_malloc_enter(lie->run);
+    state->is_probing = true;
+    picket_instance_size(thread, pointer);
+    state->is_probing = false;
+    if (state->reported != kind) {
+        run_fail(lie->run, SCRIPT_RULE_DIAGNOSIS, (uintptr_t)pointer, 0,
+                 "only the start of a slot is taken for a freed block", "it gave %s, not %s",
+                 picket_status_name(state->reported), picket_status_name(kind));
+    }
+}
+
+/* The model does not know where slots start. An address may also have been a large block's. */
+static void pass_near_misses(forgery *lie, const slab *owned) {
+    const slab_view *const view = view_of(owned);
+    const unsigned char *const start = unit_start(owned->segment, view->first_unit);
+    const unsigned char *const past = slot_at(view, owned->slot_count);
+    if (!is_live(view->states[owned->slot_count - 1])) {
+        expect_refused(lie, past - view->slot_size, PICKET_DOUBLE_FREE);
+    }
+    if (lie->heap->large.unmap_count == 0) {
+        expect_refused(lie, start, PICKET_INVALID_POINTER);
+        expect_refused(lie, past - 1, PICKET_INVALID_POINTER);
+        if (past < start + (size_t)owned->unit_count * UNIT_BYTES) {
+            expect_refused(lie, past, PICKET_INVALID_POINTER);
+        }
     }
 }
 
@@ -232,6 +266,7 @@ static void forge_small(forgery *lie, const unsigned char *block) {
     forge_states(lie, owned, index);
     forge_slab(lie, owned);
     write_around(lie, owned, index);
+    pass_near_misses(lie, owned);
     forge_segment(lie, home, bit_run(view->first_unit, 1));
     forge_owner(lie, owner, view->class_id);
     for (queue_kind kind = 0; kind < QUEUE_KINDS; kind++) {

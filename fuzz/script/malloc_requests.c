@@ -56,6 +56,14 @@ static size_t free_slots_for(const malloc_state *state, size_t size, bool of_end
     return count;
 }
 
+static bool has_idle_unit(const malloc_state *state) {
+    const segment *home = state->heap->pool.segments;
+    while (home != NULL && home->idle_units == 0) {
+        home = home->next;
+    }
+    return home != NULL;
+}
+
 static void judge_refusal(script_run *run, const script_request *request) {
     const malloc_state *const state = run->state;
     const size_t refusals = refusals_in_call(state);
@@ -76,6 +84,10 @@ static void judge_refusal(script_run *run, const script_request *request) {
         if (ring->entries != NULL &&
             queue_length(ring) + free_slots_for(state, request->size, false) > 0) {
             refused_wrongly(run, request, "a slot of that size is free");
+        }
+        if (ring->entries != NULL && ring->slot_size <= SLAB_ALIGNMENT_MAX &&
+            has_idle_unit(state) && UNIT_BYTES <= state->config.memory_limit - stats.used_bytes) {
+            refused_wrongly(run, request, "a segment has room for their slab");
         }
     }
     if (!state->pages.kept_unwanted) {
@@ -115,7 +127,8 @@ static void judge_result(script_run *run, const script_request *request) {
         script_malloc_judge_guards(run, request);
     }
     if (run->just_freed != NULL && request->result == run->just_freed->address &&
-        state->caller == state->freer && refusals_in_call(state) == 0 &&
+        (state->caller == state->freer || run->just_freed->size > state->config.small_limit) &&
+        refusals_in_call(state) == 0 &&
         most_charged(state, request) <= state->config.memory_limit - state->earlier_used_bytes) {
         run_fail(run, SCRIPT_RULE_REUSE, request->result, 0,
                  "other memory is used before the block just freed",

@@ -27,6 +27,7 @@ typedef struct malloc_state {
     script_pages earlier;   /* the page source's counts before that call */
     size_t earlier_used_bytes;
     bool budget_was_tight; /* so that a guard may be missing */
+    bool is_probing;       /* a fault is the oracle's own doing, and is kept from the model */
     bool has_raced;
     const void *raced; /* the block that two threads freed at once, until that is reported */
     void *foreign_block;
@@ -63,6 +64,7 @@ void script_malloc_forge(script_run *run, script_id id);
 
 /* malloc_oracles.c */
 void script_malloc_trim(script_run *run, thread_context *thread);
+void script_malloc_judge_flushed(script_run *run, const thread_context *thread);
 void script_malloc_judge_idle(script_run *run);
 void script_malloc_audit(script_run *run);
 void script_malloc_iterate(script_run *run, size_t limit);

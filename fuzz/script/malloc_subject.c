@@ -21,6 +21,9 @@ static void on_fault(const picket_fault *fault, void *context) {
         breach(state, "a call reports at most one fault", "it reported another");
     }
     state->reported = fault->kind;
+    if (state->is_probing) {
+        return;
+    }
     if (fault->kind == PICKET_DOUBLE_FREE && fault->block == state->raced &&
         state->run->expected.kinds == 0 && state->run->op.kind <= SCRIPT_REALLOC) {
         /* The thread that lost the race finds out when it comes to use the slot. */
@@ -169,7 +172,7 @@ static void *alloc_zeroed(void *self, size_t count, size_t size) {
 static void *resize(void *self, void *block, size_t size) {
     malloc_state *const state = self;
     void *const resized = picket_instance_realloc(enter(state), block, size);
-    if (block != NULL && size == 0 && state->reported == PICKET_OK) {
+    if (block != NULL && (size == 0 || resized != NULL) && state->reported == PICKET_OK) {
         state->freer = state->caller;
     }
     return size > 0 ? leave_request(state, resized) : resized;
@@ -224,6 +227,7 @@ static void end_thread(malloc_state *state) {
         return;
     }
     picket_instance_detach(enter(state));
+    script_malloc_judge_flushed(state->run, *own);
     *own = NULL;
     state->thread_count--;
     script_malloc_judge_idle(state->run);

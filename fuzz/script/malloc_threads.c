@@ -79,10 +79,15 @@ void script_malloc_race(script_run *run, script_id id) {
     memcpy(canary, slot + block->size, canary_bytes);
 
     picket_instance_free(first, slot);
-    if ((*word & STATE_QUEUED) != 0) {
+    const uint16_t first_mark = view->slot_count != 0 ? *word : STATE_FREE;
+    if ((first_mark & STATE_QUEUED) != 0) {
         memcpy(slot + block->size, canary, canary_bytes);
         *word = live_state;
         picket_instance_free(second, slot);
+        if (view->slot_count != 0 && *word == first_mark) {
+            run_fail(run, SCRIPT_RULE_OVERLAP, block->address, 0,
+                     "of two frees that race, only one keeps the slot", "both threads have it");
+        }
         state->raced = slot;
         state->has_raced = run->wounded = true;
     }
