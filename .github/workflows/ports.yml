@@ -16,7 +16,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        port: [aarch64, musl, clang19, i686, cortex-m]
+        port: [aarch64, musl, clang19, small, i686, cortex-m]
     steps:
       - uses: actions/checkout@v4
       - run: ci/ports ${{ matrix.port }}
