@@ -16,7 +16,8 @@ HOT_INLINE heap_offset try_alloc(picket_heap *heap, size_t size, relief after) {
     if (!queue_can_serve(queue)) {
         return picket_fit_alloc(heap, size, after);
     }
-    return reuse_oldest(heap, queue, size) ? oldest : FOUND_DAMAGE;
+    const heap_offset block = queue->oldest;
+    return reuse_oldest(heap, queue, size) ? block : FOUND_DAMAGE;
 }
 
 heap_offset picket_heap_try_alloc(picket_heap *heap, size_t size, relief after) {

@@ -91,7 +91,8 @@ HOT_SHARED void write_header(picket_heap *heap, heap_offset block, size_t extent
     store64(heap, block, encode_header(heap, block, extent, flags));
 }
 
-/* Changes a header by a difference. Unlike a rewrite, that keeps any damage in sight. */
+/* Changes a header by a difference. Unlike a rewrite, that keeps any damage in sight. The caller
+ * must know the field that it changes, or a carry would reach the next. */
 HOT_SHARED void add_to_header(picket_heap *heap, heap_offset block, int32_t change) {
     store64(heap, block, load64(heap, block) + encode((uint64_t)(int64_t)(change * 256)));
 }
@@ -118,11 +119,7 @@ HOT_SHARED size_t extent_if(const picket_heap *heap, heap_offset block, block_st
     const block_header rest = (read_header(heap, block) & ~(block_header)LEFT_FREE) ^ state;
     /* A stray bit of the state or the tag makes this more than any extent. */
     const uint64_t extent = rotate_right(rest, EXTENT_SHIFT);
-    if (UNLIKELY(extent > heap->top - block)) {
-        return 0;
-    }
-    ASSUME(extent != 0);
-    return (size_t)extent;
+    return LIKELY(extent <= heap->top - block) ? (size_t)extent : 0;
 }
 
 HOT_INLINE uint32_t footer_for(const picket_heap *heap, heap_span span) {

@@ -120,7 +120,8 @@ static void plan_shortcuts(heap_setup *setup, bool has_chosen_lists) {
 /* Makes an empty heap. The setup's key is still the caller's secret. */
 static void start(picket_heap *heap, const heap_setup *setup, stored_offset end) {
     const uint64_t secret = setup->key != 0 ? setup->key : picket_port_entropy();
-    const uint64_t key = stir(secret ^ stir(*(const raw_u64 *)heap + 1));
+    /* Stirring keeps a zero, so none may come from memory that is all zeros or all ones. */
+    const uint64_t key = stir(secret ^ stir(*(const raw_u64 *)heap + 2));
     picket_wipe(heap, offsetof(picket_heap, queues));
     picket_copy(&heap->setup, setup, sizeof *setup);
     /* The lower half makes stored links odd, and the upper half leaves footers even. */
@@ -142,10 +143,14 @@ picket_heap *picket_heap_build(void *memory, size_t size, const picket_heap_opti
     if (memory == NULL || size < padding || (options != NULL && !adopt_options(&setup, options))) {
         return NULL;
     }
-    setup.mode |= setup.lock != NULL ? MODE_LOCKED : 0;
+    if (setup.lock != NULL) {
+        setup.mode |= MODE_LOCKED;
+    }
     const bool has_chosen_lists = setup.lists != 0;
     plan_tables(&setup, scale < UINT32_MAX ? (uint32_t)scale : UINT32_MAX);
-    const stored_offset end = clamp(size - padding, 0, PICKET_HEAP_MAX_REGION);
+    const stored_offset end =
+        (stored_offset)(size - padding < PICKET_HEAP_MAX_REGION ? size - padding
+                                                                : PICKET_HEAP_MAX_REGION);
     if (end < setup.first + GRANULE + HEADER_BYTES) {
         return NULL;
     }

@@ -92,7 +92,7 @@ struct picket_heap {
     /* The count of live blocks never goes down: `frees` goes up instead. So their sum moves at
      * every change. */
     uint32_t frees;
-    tallies count;
+    tallies count;        /* picket_pool_reset clears from `held` to the end of the bitmap */
     stored_offset latest; /* the block freed last, or 0 once that is merged */
     uint16_t next_victim; /* the queue that gives up a block when one must go */
     uint16_t bitmap_summary;
@@ -111,8 +111,8 @@ HOT_INLINE bool has_mode(const picket_heap *heap, unsigned modes) {
     return (heap->setup.mode & modes) != 0;
 }
 
-/* The fast paths repeat no logic: they only skip the lock and the sanitizers, and inline the rest.
- * A build for size leaves them out. */
+/* The fast paths skip the lock and the sanitizers, and serve the commonest cases from the same
+ * steps as the general paths. A build for size leaves them out. */
 HOT_INLINE bool takes_fast_paths(const picket_heap *heap) {
     return !BUILT_FOR_SIZE && LIKELY(!has_mode(heap, MODE_LOCKED | MODE_WATCHED));
 }

@@ -34,7 +34,7 @@ static void diagnose(probe *view, const void *pointer) {
             return;
         }
     } else if (view->block == at && view->state <= STATE_HELD) {
-        /* A live block that is whole was refused for its size. */
+        /* This gives the size. If the block is live and whole, that was the cause. */
         picket_blame_block(view, PICKET_WRONG_SIZE, PICKET_RULE_NONE, at + HEADER_BYTES);
         if (view->state == STATE_LIVE) {
             if (picket_inspect_canary(view) == PICKET_OK &&

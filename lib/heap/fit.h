@@ -16,7 +16,7 @@ typedef enum relief {
     RELIEF_GROW,
     RELIEF_LATEST,
     RELIEF_GROW_LESS, /* the latest may have joined the free memory at the end */
-    RELIEF_SLIDE,     /* realloc may move its block down */
+    RELIEF_SLIDE,     /* nothing is left to merge, but realloc may move its block down */
 } relief;
 
 /* Where the free memory at the region's end starts, or FOUND_DAMAGE. */

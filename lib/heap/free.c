@@ -78,6 +78,7 @@ picket_status picket_heap_free(picket_heap *heap, void *block) {
     if (UNLIKELY(extent == 0)) {
         return free_any(heap, at);
     }
+    /* Taking the extent for the size errs on the safe side, and saves a step. */
     if (!is_fast_size(heap, extent)) {
         return free_passed(heap, at);
     }

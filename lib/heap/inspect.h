@@ -63,7 +63,7 @@ HIDDEN COLD picket_status picket_blame_header(probe *view);
 /* For a probe on a live block. */
 HIDDEN picket_status picket_inspect_canary(probe *view);
 
-/* The verdict of pass_gate, in less code. */
+/* Stands in for pass_gate in a build for size, and is slower. */
 HIDDEN size_t picket_live_extent(const picket_heap *heap, heap_offset block);
 
 /* Checks a free or held block between the offsets `from` and `to` within it, which are multiples

@@ -17,7 +17,7 @@ HOT_INLINE void *pointer_at(const picket_heap *heap, heap_offset place) {
     return (void *)((uintptr_t)heap + place + HEADER_BYTES);
 }
 
-/* The one gate from such a place to trusted metadata. It reads only inside the heap. Returns the
+/* The gate from such a place to trusted metadata. It reads only inside the heap. Returns the
  * live block's extent, or 0. */
 HOT_INLINE size_t pass_gate(const picket_heap *heap, heap_offset at) {
     if (UNLIKELY((at + HEADER_BYTES) % GRANULE != 0 || at >= heap->top)) {

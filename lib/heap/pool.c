@@ -48,7 +48,7 @@ HOT_INLINE bool shorten(picket_heap *heap, heap_offset block, heap_span whole, h
     return true;
 }
 
-/* Lists what is left of a free block once its first `span` bytes are taken. */
+/* Lists what is left of a free block once its start is taken. */
 HOT_INLINE bool list_remainder(picket_heap *heap, heap_offset block, heap_span span) {
     const heap_offset next = find_gap(heap, block, span);
     if (LIKELY(next != 0)) {
@@ -61,7 +61,9 @@ HOT_INLINE bool list_remainder(picket_heap *heap, heap_offset block, heap_span s
  */
 HOT_INLINE bool take_whole(picket_heap *heap, heap_offset block, heap_span whole, heap_span span) {
     const heap_offset right = block + whole;
-    if (UNLIKELY(!tag_holds(read_header(heap, right)) || (span > whole && right != heap->top))) {
+    const block_header header = read_header(heap, right);
+    if (UNLIKELY(!tag_holds(header) ||
+                 (span > whole ? right != heap->top : left_flag_of(header) == 0))) {
         return false;
     }
     if (whole != 0) {
@@ -118,7 +120,7 @@ bool picket_pool_release(picket_heap *heap, heap_offset block, heap_span span,
                          block_flags left_flag, release_contents contents) {
     const heap_offset right = block + span;
     const block_header right_header = read_header(heap, right);
-    if (UNLIKELY(!tag_holds(right_header))) {
+    if (UNLIKELY(!tag_holds(right_header) || left_flag_of(right_header) != 0)) {
         return false;
     }
     heap_span right_span = 0;

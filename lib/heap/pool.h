@@ -14,7 +14,7 @@ enum {
     FOUND_REPORTED = 2, /* damage that needs no more salvage; only realloc has this */
 };
 
-/* Empties the lists and the queues. */
+/* Empties the lists and the queues, and forgets all but the live blocks. */
 HIDDEN void picket_pool_reset(picket_heap *heap);
 
 /* The bytes that can be taken at a verified header: 0 unless it is free or the sentinel. */

@@ -79,6 +79,7 @@ heap_offset picket_heap_try_resize(picket_heap *heap, const request *wanted) {
                 return block;
             }
             growth = room;
+            JOIN(growth);
         }
         if (growth != 0 && !picket_pool_take(heap, old + old_span, growth)) {
             return FOUND_DAMAGE;

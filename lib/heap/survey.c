@@ -99,8 +99,8 @@ typedef struct freed_runs {
 
 static bool measure_run(const picket_heap_block *block, void *context) {
     freed_runs *const runs = context;
-    const bool is_freed = block->state == PICKET_BLOCK_FREE || block->state == PICKET_BLOCK_HELD;
-    runs->present = is_freed ? runs->present + block->span : 0;
+    const bool may_merge = block->state == PICKET_BLOCK_FREE || block->state == PICKET_BLOCK_HELD;
+    runs->present = may_merge ? runs->present + block->span : 0;
     runs->longest = runs->present > runs->longest ? runs->present : runs->longest;
     return true;
 }

@@ -226,6 +226,7 @@ static picket_status advance(probe *view, walk *pass, size_t budget) {
         } else {
             status = check_totals(view, pass);
         }
+        JOIN(status);
     }
     return status;
 }

@@ -204,6 +204,48 @@ TEST(a_value_past_the_last_has_no_name) {
     assert_string_equal(picket_rule_name(PICKET_RULE_RANGE + 1), "unknown");
 }
 
+/* The canary is the key of its place, and so decodes to a header of all zeros. */
+TEST(a_canary_moved_onto_its_header_is_no_block) {
+    for (size_t size = 0; size <= 16; size += 16) {
+        picket_heap *const heap = open_heap(4096);
+        unsigned char *const block = filled_block(size);
+        memmove(block - 8, block + size, 8);
+        const diagnosis expected = {PICKET_CORRUPT, PICKET_RULE_TILING, block, PICKET_SIZE_UNKNOWN,
+                                    -8};
+        assert_int_equal(picket_heap_block_size(heap, block), 0);
+        expect_fault(PICKET_CALL_SIZE, expected);
+        assert_null(picket_heap_realloc(heap, block, 100));
+        expect_fault(PICKET_CALL_REALLOC, expected);
+        assert_int_equal(picket_heap_free(heap, block), PICKET_CORRUPT);
+        expect_fault(PICKET_CALL_FREE, expected);
+    }
+}
+
+TEST(a_stale_header_that_is_put_back_is_reported_and_mended) {
+    for (int left_was_free = 0; left_was_free < 2; left_was_free++) {
+        picket_heap *const heap =
+            open_heap_with(4096, (picket_heap_options){.no_quarantine = true});
+        unsigned char *const left = filled_block(40);
+        unsigned char *const block = filled_block(40);
+        unsigned char headers[2][8];
+        memcpy(headers[0], block - 8, 8);
+        must_free(left);
+        memcpy(headers[1], block - 8, 8);
+        if (left_was_free) {
+            assert_ptr_equal(filled_block(40), left);
+            memcpy(block - 8, headers[1], 8);
+            assert_int_equal(picket_heap_free(heap, left), PICKET_CORRUPT);
+        } else {
+            memcpy(block - 8, headers[0], 8);
+            assert_null(picket_heap_alloc(heap, 40));
+        }
+        expect_fault(left_was_free ? PICKET_CALL_FREE : PICKET_CALL_ALLOC,
+                     (diagnosis){PICKET_CORRUPT, PICKET_RULE_NEIGHBOUR_BIT, block, 40, -8});
+        must_free(block);
+        expect_healthy();
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         HEAP_TEST(huge_requests_do_not_wrap),
@@ -218,6 +260,8 @@ int main(void) {
         HEAP_TEST(callbacks_are_verified_before_they_are_called),
         HEAP_TEST(realloc_grows_in_place_although_a_held_block_would_serve),
         HEAP_TEST(a_value_past_the_last_has_no_name),
+        HEAP_TEST(a_canary_moved_onto_its_header_is_no_block),
+        HEAP_TEST(a_stale_header_that_is_put_back_is_reported_and_mended),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
