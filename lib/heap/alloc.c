@@ -157,7 +157,7 @@ void *picket_heap_calloc(picket_heap *heap, size_t count, size_t size) {
 }
 
 void *picket_heap_alloc_aligned(picket_heap *heap, size_t alignment, size_t size) {
-    const size_t low_bits = alignment - 1;
+    const size_t low_bits = alignment - 1; /* for 0, too many to serve */
     return (alignment & low_bits) == 0
                ? allocate(heap, size, low_bits / GRANULE * GRANULE, LEAVE_CONTENTS)
                : NULL;

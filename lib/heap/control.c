@@ -22,11 +22,9 @@ HOT_SHARED uint32_t clamp(size_t value, uint32_t low, uint32_t high) {
     return value < low ? low : value > high ? high : (uint32_t)value;
 }
 
-/* A bijection in which each input bit reaches each output bit. */
+/* The headers' multiplier is there already, which saves firmware another. */
 HOT_SHARED uint64_t stir(uint64_t word) {
-    word = decode(word ^ word >> 32);
-    word = decode(word ^ word >> 32);
-    return word ^ word >> 32;
+    return mix_with(decode, word);
 }
 
 static uint64_t setup_seal(const picket_heap *heap) {

@@ -25,6 +25,7 @@ HOT_INLINE bool still_wiped(const picket_heap *heap, heap_offset block, heap_spa
     if (!is_inline_length(heap, length)) {
         return range_is_wiped(heap, start, length);
     }
+    /* Vectors need the aligned middle, which leaves up to a word at each end. */
     const heap_offset last = start + length - sizeof(uint64_t);
     return has_mode(heap, MODE_NO_WIPE) ||
            ((load64(heap, start) | load32(heap, last) | load32(heap, last + 4)) == 0 &&
@@ -57,8 +58,7 @@ HOT_INLINE bool list_remainder(picket_heap *heap, heap_offset block, heap_span s
     return next != 0;
 }
 
-/* Takes all of a free block, if there is one, and what it lacks of `span` from the untouched end.
- */
+/* Takes all of an unlisted block, if any, and what it lacks of `span` from the untouched end. */
 HOT_INLINE bool take_whole(picket_heap *heap, heap_offset block, heap_span whole, heap_span span) {
     const heap_offset right = block + whole;
     const block_header header = read_header(heap, right);
@@ -78,21 +78,27 @@ HOT_INLINE bool take_whole(picket_heap *heap, heap_offset block, heap_span whole
     return true;
 }
 
+/* `whole` is the free block's span, or 0 at the sentinel. */
+HOT_INLINE bool cut(picket_heap *heap, heap_offset block, heap_span whole, heap_span span) {
+    if (!BUILT_FOR_SIZE && span < whole && remainder_keeps_class(whole, span)) {
+        return shorten(heap, block, whole, span);
+    }
+    if (whole != 0 && UNLIKELY(!unlist_block(heap, block, whole))) {
+        return false;
+    }
+    return span < whole ? list_remainder(heap, block + span, whole - span)
+                        : take_whole(heap, block, whole, span);
+}
+
 HOT_INLINE bool take(picket_heap *heap, heap_offset block, heap_span span) {
     const heap_span whole = free_span_at(heap, block);
     /* The remainder's header and links will cover one more granule. */
-    if (UNLIKELY(!still_wiped(heap, block, whole, span + GRANULE))) {
+    if (UNLIKELY(!still_wiped(heap, block, whole, span + GRANULE) ||
+                 !cut(heap, block, whole, span))) {
         return false;
     }
-    const bool taken = !BUILT_FOR_SIZE && span < whole && remainder_keeps_class(whole, span)
-                           ? shorten(heap, block, whole, span)
-                           : (whole == 0 || unlist_block(heap, block, whole)) &&
-                                 (span < whole ? list_remainder(heap, block + span, whole - span)
-                                               : take_whole(heap, block, whole, span));
-    if (LIKELY(taken)) {
-        scrub_start(heap, block);
-    }
-    return taken;
+    scrub_start(heap, block);
+    return true;
 }
 
 bool picket_pool_take(picket_heap *heap, heap_offset block, heap_span span) {

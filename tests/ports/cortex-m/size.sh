@@ -19,10 +19,10 @@ size_of() {
         arm-none-eabi-size "$image" | awk 'NR == 2 { print $1 + $2 }'
 }
 
-least=$(size_of 'picket_heap_(create|alloc|free)')
-walker=$(size_of 'picket_heap_(create|alloc|free|check)')
+least=$(size_of 'picket_heap_(create|alloc|realloc|free)')
+walker=$(size_of 'picket_heap_(create|alloc|realloc|free|check)')
 whole=$(size_of 'picket_heap_[a-z_]+')
 with_text=$(size_of 'picket_[a-z_]+')
-printf 'Thumb-2 bytes: %6d  %s\n' "$least" "create, alloc and free" "$walker" "and the walker" \
+printf 'Thumb-2 bytes: %6d  %s\n' "$least" "create, alloc, realloc and free" "$walker" "and the walker" \
     "$whole" "every call of picket/heap.h (at most $ceiling)" "$with_text" "and the faults' texts"
 ((whole <= ceiling))
