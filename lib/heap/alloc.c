@@ -7,7 +7,7 @@ HOT_INLINE heap_offset try_alloc(picket_heap *heap, size_t size, relief after) {
     const heap_offset oldest = queue->oldest;
     if (span > heap->setup.queued_span && oldest != 0 && oldest != heap->latest) {
         /* The one large block that is held serves this request, whole or through the pool. */
-        if (queue->bytes == span) {
+        if (!BUILT_FOR_SIZE && queue->bytes == span) {
             queue->newest = 0;
         } else if (!picket_quarantine_release(heap, queue)) {
             return FOUND_DAMAGE;

@@ -57,15 +57,19 @@ picket_status picket_heap_reject(const picket_heap *heap, picket_call call, cons
     return picket_heap_report(&view);
 }
 
-/* Reports each damaged header and freed block, and retires the latter. Returns the first kind. */
-static picket_status retire_damaged(picket_heap *heap, probe *view) {
+/* A free block never has a free neighbour, so these flags can mark one for rebuild to retire. Until
+ * then it passes for free, as it must when its neighbours' links are judged. */
+enum { CONDEMNED = STATE_FREE | LEFT_FREE };
+
+/* Reports each damaged header and freed block, and condemns the latter. Returns the first kind. */
+static picket_status report_damaged(picket_heap *heap, probe *view) {
     picket_status first_kind = PICKET_OK;
     for (; view->left != heap->top; picket_probe_step(view)) {
         if (view->state == STATE_DAMAGED) {
             picket_blame_header(view);
         } else if (is_freed(view->state) &&
                    picket_inspect_freed(view, 0, view->span) != PICKET_OK) {
-            write_header(heap, view->block, view->span, STATE_RETIRED);
+            write_header(heap, view->block, view->span, CONDEMNED);
         } else {
             continue;
         }
@@ -87,6 +91,9 @@ static void rebuild(picket_heap *heap, probe *view) {
     heap_offset run = heap->setup.first; /* where the freed memory before the probe starts */
     for (picket_probe_rewind(view); view->left != heap->top; picket_probe_step(view)) {
         const heap_offset right = picket_probe_right(view);
+        if ((view->state | view->left_flag) == CONDEMNED) {
+            view->state = STATE_RETIRED;
+        }
         if (view->state == STATE_FREE ||
             (view->state == STATE_HELD &&
              (view->block != latest || picket_state_at(heap, right) == STATE_DAMAGED))) {
@@ -124,7 +131,7 @@ picket_status picket_heap_salvage(picket_heap *heap, picket_call call) {
     if (picket_probe_open(&view, heap, call) != PICKET_OK) {
         return picket_heap_report(&view);
     }
-    picket_status kind = retire_damaged(heap, &view);
+    picket_status kind = report_damaged(heap, &view);
     if (kind == PICKET_OK) {
         /* The blocks are whole, so the damage is in the control block or between the links. */
         if (picket_heap_walk(&view) == PICKET_OK) {

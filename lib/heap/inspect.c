@@ -190,14 +190,11 @@ static bool is_right_queue_link(probe *view, heap_offset at, const stored_word *
     return decode_link(view->heap, view->block, word->whole) != BROKEN_LINK;
 }
 
-/* Whether a link that leads to `node` may fail through the fault of that node's link on `side`. A
- * salvage may have retired the node's block a moment ago. */
+/* Whether a link that leads to `node` may fail through the fault of that node's link on `side`. */
 static bool may_be_culprit(const picket_heap *heap, heap_offset node, link_side side) {
-    const bool is_node =
-        is_head(heap, node)
-            ? node >= heap->heads && node % LINK_BYTES == 0
-            : (picket_state_at(heap, block_of(node)) & STATE_FREE & STATE_RETIRED) != 0;
-    return is_node && node < heap->top && follow(heap, node, side) == 0;
+    const bool is_node = is_head(heap, node) ? node >= heap->heads && node % LINK_BYTES == 0
+                                             : picket_state_at(heap, block_of(node)) == STATE_FREE;
+    return is_node && follow(heap, node, side) == 0;
 }
 
 /* Each of the next three returns the first damaged byte of its part of a freed block, or 0. */

@@ -80,8 +80,9 @@ HOT_INLINE picket_status check_block(probe *view, walk *pass, size_t *budget) {
         return next_stage(pass);
     }
     if (state == STATE_LIVE) {
-        if (picket_inspect_canary(view) != PICKET_OK) {
-            return PICKET_OVERFLOW;
+        const picket_status status = picket_inspect_canary(view);
+        if (status != PICKET_OK) {
+            return status;
         }
         bytes = view->extent;
     } else if (state != STATE_RETIRED) {
