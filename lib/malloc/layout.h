@@ -221,11 +221,11 @@ typedef enum queue_kind { QUEUE_OWN, QUEUE_FOREIGN, QUEUE_KINDS } queue_kind;
 typedef struct slab_set {
     list_link *with_room;
     list_link *unchecked;
-    _Atomic size_t room;                   /* slots that a refill could take */
-    _Atomic uint32_t seen_activity;        /* of the own queue, at another thread's last recheck */
-    _Atomic bool has_unchecked;            /* may be true while that list is empty */
-    _Atomic bool seemed_busy;              /* that activity was new */
-    _Atomic uint32_t settled_at;           /* a sum that changes with any free, when last idle */
+    _Atomic size_t room;            /* slots that a refill could take */
+    _Atomic uint32_t seen_activity; /* of the own queue, at another thread's last recheck */
+    _Atomic bool has_unchecked;     /* may be true while that list is empty */
+    _Atomic bool seemed_busy;       /* that activity was new */
+    _Atomic uint32_t settled_at;    /* a sum that grows with any use of a queue, when last idle */
     _Atomic uint32_t checked[QUEUE_KINDS]; /* queue entries before this were rechecked */
     /* For the context's own thread alone. */
     uint32_t swept_activity;

@@ -1,6 +1,5 @@
 /* Rechecks freed memory that allocation is not about to reach, so that a write to it is found soon
  * wherever it is parked. Each freed slot is rechecked once in each place where it rests. */
-#include "core/canary.h"
 #include "malloc/internal.h"
 
 /* A little under half of what is promised, since a thread must be seen idle twice. */
@@ -39,9 +38,8 @@ static void recheck_queue(thread_context *owner, size_class class_id, queue_kind
 static unsigned recheck_other(thread_context *other, size_class class_id, picket_fault *fault) {
     slab_set *const set = &other->sets[class_id];
     const uint32_t activity = queue_activity(&other->queues[class_id][QUEUE_OWN]);
-    const uint32_t changes = activity + LOAD(other->queues[class_id][QUEUE_FOREIGN].tail) +
-                             (uint32_t)(LOAD(set->room) * MIX_MULTIPLIER);
-    if (LOAD(set->settled_at) == changes) {
+    const uint32_t changes = activity + LOAD(other->queues[class_id][QUEUE_FOREIGN].tail);
+    if (LOAD(set->settled_at) == changes && !LOAD(set->has_unchecked)) {
         return 1;
     }
     recheck_queue(other, class_id, QUEUE_FOREIGN, fault);
