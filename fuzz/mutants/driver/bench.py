@@ -20,6 +20,8 @@ PROGRAMS = BUILD / "fuzz/mutants"
 TARGETS = ("heap_ops", "heap_misuse", "heap_damage", "malloc_ops", "malloc_misuse")
 CORES = len(os.sched_getaffinity(0))
 FUZZER_OPTIONS = ("-timeout=10", "-detect_leaks=0")  # lib/ never calls malloc
+SANITIZER_STATUS = 1
+FATAL_SIGNALS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE, signal.SIGABRT)
 CAUSES = (
     (r"^picket: \w+: rule ([\w-]+) broken", r"\1"),
     (r"runtime error: ", "UBSan"),
@@ -112,6 +114,11 @@ class Bench:
         for pattern, cause in CAUSES:
             if found := re.search(pattern, log, re.MULTILINE):
                 return Run(found.expand(cause), seconds, log)
+        if -process.returncode in FATAL_SIGNALS:
+            return Run("crash", seconds, log)
+        # A sanitizer that fails a check of its own, or reports while a script has standard error.
+        if process.returncode == SANITIZER_STATUS and "INFO: Seed:" in log:
+            return Run("sanitizer", seconds, log)
         raise SetupError(f"{target} ended with status {process.returncode}:\n{log[-2000:]}")
 
     def fuzz(
