@@ -26,7 +26,7 @@ static uint32_t part_of_canary(const script_run *run, const model_block *block, 
     return part;
 }
 
-/* By chance, eight blocks would agree in three keyed bytes less than once in 2^100 times. */
+/* Even evenly spaced, eight blocks agree in three bytes under only one key in millions. */
 void run_judge_canaries_vary(script_run *run) {
     for (size_t first = 0; first < WORD; first += WORD - PART) {
         uint32_t common = 0;
