@@ -57,18 +57,6 @@ void script_malloc_fork(script_run *run, size_t size) {
     script_malloc_judge_locks(run);
 }
 
-/* The allocator does not cope with a loser's entry that outlives its slab, so a race is tried only
- * in a slab that never empties. Retiring one of its queued slots sees to that. */
-static bool keep_in_use(const slab_view *view) {
-    for (size_t index = 0; index < view->slot_count; index++) {
-        if ((view->states[index] & STATE_QUEUED) != 0) {
-            picket_retire(view, index);
-            return true;
-        }
-    }
-    return false;
-}
-
 /* Both threads pass the gate before either marks the slot. One frees it; then the slot is made to
  * look as the other saw it, and that one frees it too. */
 void script_malloc_race(script_run *run, script_id id) {
@@ -79,12 +67,10 @@ void script_malloc_race(script_run *run, script_id id) {
     thread_context *const first = script_malloc_enter(run);
     run->op.thread++;
     thread_context *const second = script_malloc_enter(run);
-    if (block == NULL || picket_range_find(&state->heap->large, slot) != NULL || first == second ||
-        !keep_in_use(view_at(state->heap, slot))) {
-        run_skip(run, "a race takes two threads, and a live block in a slab with a queued slot");
+    if (block == NULL || picket_range_find(&state->heap->large, slot) != NULL || first == second) {
+        run_skip(run, "a race takes a small live block and two threads");
         return;
     }
-    state->has_raced = run->wounded = true;
     const slab_view *const view = view_at(state->heap, slot);
     state_word *const word = &view->states[(size_t)(slot - view->slots) / view->slot_size];
     const uint16_t live_state = *word;
@@ -93,16 +79,17 @@ void script_malloc_race(script_run *run, script_id id) {
     memcpy(canary, slot + block->size, canary_bytes);
 
     picket_instance_free(first, slot);
-    const uint16_t first_mark = *word;
+    const uint16_t first_mark = view->slot_count != 0 ? *word : STATE_FREE;
     if ((first_mark & STATE_QUEUED) != 0) {
         memcpy(slot + block->size, canary, canary_bytes);
         *word = live_state;
         picket_instance_free(second, slot);
-        if (*word == first_mark) {
+        if (view->slot_count != 0 && *word == first_mark) {
             run_fail(run, SCRIPT_RULE_OVERLAP, block->address, 0,
                      "of two frees that race, only one keeps the slot", "both threads have it");
         }
         state->raced = slot;
+        state->has_raced = run->wounded = true;
     }
     run_note_freed(run, block);
     run->just_freed = NULL;

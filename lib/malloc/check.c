@@ -2,6 +2,7 @@
  * threads can still allocate and free through their queues. */
 #include "core/wipe.h"
 #include "malloc/internal.h"
+#include "malloc/slot.h"
 
 enum { CONFIRM_TRIES = 16 };
 
@@ -212,13 +213,10 @@ static bool match_queue(walk *state, const queue *ring) {
     }
     for (uint32_t position = LOAD(ring->head); position != LOAD(ring->tail); position++) {
         const queue_entry entry = ring->entries[position & ring->mask];
-        const slab_view *const view = view_at(state->heap, entry.slot);
-        const uint16_t word = LOAD(*entry.state);
-        if (!require(state,
-                     view->slot_count != 0 && view->slot_size == ring->slot_size &&
-                         slot_at(view, (size_t)(entry.state - view->states)) == entry.slot &&
-                         (word == STATE_RETIRED || has_mark(word, ring->mark)),
-                     PICKET_RULE_QUEUE, entry.slot)) {
+        const bool has_word = is_current(view_at(state->heap, entry.slot), ring, entry);
+        const uint16_t word = has_word ? LOAD(*entry.state) : STATE_FREE;
+        if (!require(state, word == STATE_RETIRED || has_mark(word, ring->mark), PICKET_RULE_QUEUE,
+                     entry.slot)) {
             return false;
         }
         state->queued_sum -= word == STATE_RETIRED ? 0 : (uintptr_t)entry.slot;

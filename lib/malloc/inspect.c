@@ -81,11 +81,6 @@ bool picket_inspect_unused(const slab_view *view, const unsigned char *start, si
     return false;
 }
 
-RACY queue_entry peek_entry(const queue *ring, uint32_t position) {
-    const volatile queue_entry *const entry = &ring->entries[position & ring->mask];
-    return (queue_entry){entry->slot, entry->state};
-}
-
 /* If so, then whatever was read of that entry and its slot before this call is true. */
 static bool is_still_queued(const queue *ring, uint32_t position) {
     atomic_thread_fence(memory_order_acquire);
@@ -104,7 +99,7 @@ bool picket_inspect_queue(const instance *heap, const queue *ring, uint32_t from
         }
         const slab_view *const view = view_at(heap, entry.slot);
         picket_fault seen;
-        if (view->slot_count != 0 && LOAD(*entry.state) == ring->mark &&
+        if (is_current(view, ring, entry) && LOAD(*entry.state) == ring->mark &&
             !picket_inspect_slot(view, (size_t)(entry.state - view->states), &seen) &&
             is_still_queued(ring, position)) {
             *fault = seen;

@@ -48,6 +48,12 @@ HIDDEN void picket_retire(const slab_view *view, size_t index);
 HIDDEN void picket_note_filled(thread_context *thread, const slab *filled);
 HIDDEN page_kind picket_pages_for_slab(thread_context *thread, size_class class_id, size_t bytes);
 
+/* races.c */
+/* Comes before the thread marks any slot of a slab that it has made or adopted. */
+HIDDEN void picket_note_new_owner(thread_context *thread, const slab *owned);
+/* Whether an own queue has an entry in a segment that has no slab. Needs the pool's lock. */
+HIDDEN bool picket_is_pointed_into(const instance *heap, const segment *home);
+
 /* pool.c */
 /* An unformatted slab: its segment, unit count, dirty bytes and first view's states are set. */
 HIDDEN slab *picket_units_take(instance *heap, unsigned unit_count, size_t slot_count,

@@ -180,6 +180,7 @@ typedef struct segment {
     unsigned unit_count;
     page_kind pages;
     mapping memory;
+    _Atomic uint64_t past_owners; /* of its slabs: a bit for each id modulo 64 */
     _Alignas(CACHE_LINE) uint64_t idle_units;
     uint64_t dirty_units;     /* idle and once used */
     uint64_t unchecked_units; /* dirty and not rechecked since */

@@ -119,6 +119,7 @@ static segment *map_segment(instance *heap, unsigned unit_count, page_kind pages
     home->memory = memory;
     home->units = memory.start + lead;
     home->unit_count = unit_count;
+    STORE(home->past_owners, 0);
     picket_guard_page(heap, &home->memory, home->units - page);
     home->pages = pages;
     if (pages == PAGES_HUGE) {
@@ -269,7 +270,7 @@ static bool give_back(instance *heap, segment *home, picket_fault *fault) {
     if (!verify_units(pool, home, is_empty ? home->dirty_units : run, fault)) {
         return false;
     }
-    if (is_empty && picket_unmap(heap, &home->memory)) {
+    if (is_empty && !picket_is_pointed_into(heap, home) && picket_unmap(heap, &home->memory)) {
         home->units = NULL;
         set_units(pool, home, 0, 0);
     } else if (heap->config.pages.discard(heap->config.pages_context, unit_start(home, first),

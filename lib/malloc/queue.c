@@ -40,7 +40,8 @@ bool picket_queue_open(thread_context *thread, size_class class_id, queue_kind k
     ring->stride = stride_for(slot_size);
     ring->second = second_for(slot_size);
     ring->lag = (uint16_t)smaller(larger(most / 32, 1), LAG_MAX);
-    ring->mark = STATE_QUEUED | ((thread->id * (CLASS_COUNT + 1U) + class_id) & STATE_MARK_BITS);
+    const size_t place = kind == QUEUE_OWN ? class_id : CLASS_COUNT;
+    ring->mark = STATE_QUEUED | ((thread->id * (CLASS_COUNT + 1U) + place) & STATE_MARK_BITS);
     ring->recheck_at = (uint16_t)picket_recheck_period(thread->heap, slot_size);
     return true;
 }

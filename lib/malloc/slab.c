@@ -33,6 +33,7 @@ static void own(thread_context *thread, slab *owned) {
     for (unsigned unit = 0; unit < owned->unit_count; unit++) {
         STORE(owned->segment->views[first_unit_of(owned) + unit].owner_id, thread->id);
     }
+    picket_note_new_owner(thread, owned);
     RELEASE(owned->owner, thread);
     add_room(set_of(owned), room_in(owned));
     relist(set_of(owned), owned);

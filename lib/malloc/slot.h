@@ -96,6 +96,20 @@ HOT_INLINE queue_entry oldest_entry(const queue *ring) {
     return *entry_at(ring, LOAD(ring->head));
 }
 
+/* For another thread's queue, under the pool's lock. */
+RACY queue_entry peek_entry(const queue *ring, uint32_t position) {
+    const volatile queue_entry *const entry = &ring->entries[position & ring->mask];
+    return (queue_entry){entry->slot, entry->state};
+}
+
+/* Whether the entry names a slot of the queue's size, and that slot's state word, in the slab that
+ * is there now. Only an entry that lost a race can fail this; see races.c. */
+static inline bool is_current(const slab_view *view, const queue *ring, queue_entry entry) {
+    const size_t index = index_for(view, (uintptr_t)entry.slot - (uintptr_t)view->slots);
+    return index < view->slot_count && view->slot_size == ring->slot_size &&
+           entry.state == &view->states[index];
+}
+
 HOT_INLINE void queue_push(queue *ring, queue_entry entry) {
     const uint32_t tail = LOAD(ring->tail);
     *entry_at(ring, tail) = entry;
