@@ -43,6 +43,15 @@ static void use_heap_in_handler(void) {
     use_every_size(NULL);
 }
 
+/* On a thread of its own, but qemu-user may abort if the child of a threaded program starts one. */
+static void in_child(void *(*work)(void *)) {
+#ifdef EMULATOR
+    work(NULL);
+#else
+    on_new_thread(work, NULL);
+#endif
+}
+
 static void fork_is_safe_while_threads_allocate(void) {
     assert_int_equal(pthread_atfork(use_heap_in_handler, use_heap_in_handler, use_heap_in_handler),
                      0);
@@ -57,11 +66,7 @@ static void fork_is_safe_while_threads_allocate(void) {
             for (size_t i = 0; i < COUNT_OF(shared); i++) {
                 free(shared[i]);
             }
-#ifdef EMULATOR /* qemu-user aborts if the child of a threaded program starts a thread */
-            use_every_size(NULL);
-#else
-            on_new_thread(use_every_size, NULL);
-#endif
+            in_child(use_every_size);
             malloc_trim(0);
             assert_int_equal(picket_malloc_check(NULL), PICKET_OK);
             _exit(0);
@@ -109,7 +114,7 @@ static void fork_is_safe_while_stdio_allocates(void) {
     const pid_t child = fork();
     if (child == 0) {
         alarm(60);
-        on_new_thread(flush_all_streams, NULL);
+        in_child(flush_all_streams);
         _exit(0);
     }
     int status;
