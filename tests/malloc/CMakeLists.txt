@@ -24,6 +24,8 @@ picket_add_test(malloc_instance SOURCES test_instance.c
                 LIBRARIES malloc_test_support picket_malloc_engine)
 picket_add_test(malloc_defences SOURCES test_defences.c LIBRARIES picket_malloc_engine)
 picket_add_test(malloc_paging SOURCES test_paging.c LIBRARIES picket_malloc_engine)
+picket_add_test(malloc_interleavings SOURCES test_interleavings.c
+                LIBRARIES picket_malloc_engine Threads::Threads)
 picket_add_test(malloc_threads SOURCES test_stress.c
                 LIBRARIES picket_malloc_engine Threads::Threads LABELS threads)
 
