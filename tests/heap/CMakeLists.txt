@@ -3,7 +3,7 @@ find_package(Threads REQUIRED)
 add_library(heap_fixture STATIC fixture.c)
 target_link_libraries(heap_fixture PUBLIC picket::heap picket_test_support)
 
-foreach(suite calls classic guarantees last_resorts pitfalls quarantine rules)
+foreach(suite calls classic costs guarantees last_resorts pitfalls quarantine rules)
     picket_add_test(heap_${suite} SOURCES ${suite}.c LIBRARIES heap_fixture)
 endforeach()
 target_include_directories(test_heap_last_resorts PRIVATE ${PROJECT_SOURCE_DIR}/lib)

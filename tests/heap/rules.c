@@ -163,6 +163,15 @@ TEST(link_to_a_live_block) {
     expect_in_block(PICKET_CORRUPT, PICKET_RULE_LINK, 1, UNKNOWN, 0);
 }
 
+TEST(link_of_a_queue_to_the_sentinel) {
+    picket_heap *const heap = open_scene();
+    set_queue_link(heap, blocks[7], heap->top);
+    picket_fault fault;
+    assert_int_equal(picket_heap_check(heap, &fault), PICKET_WRITE_AFTER_FREE);
+    assert_int_equal(fault.rule, PICKET_RULE_LINK);
+    assert_ptr_equal(fault.block, payloads[7]);
+}
+
 TEST(right_list) {
     picket_heap *heap = open_scene();
     assert_true(unlist_block(heap, blocks[1], SPAN));
@@ -318,6 +327,7 @@ int main(void) {
         HEAP_TEST(link_out_of_bounds),
         HEAP_TEST(link_of_a_head),
         HEAP_TEST(link_to_a_live_block),
+        HEAP_TEST(link_of_a_queue_to_the_sentinel),
         HEAP_TEST(right_list),
         HEAP_TEST(listed),
         HEAP_TEST(order),

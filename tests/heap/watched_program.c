@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "picket/heap.h"
 
@@ -73,6 +74,14 @@ static void run_correctly(void) {
         heap = picket_heap_map(4096, REGION, NULL);
         behave(heap);
         picket_heap_unmap(heap);
+        /* Nor is the next mapping at that address poisoned. */
+        char *const next =
+            mmap(heap, REGION, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if (next == MAP_FAILED) {
+            abort();
+        }
+        memset(next, 1, REGION);
+        munmap(next, REGION);
     }
     puts("no report");
 }

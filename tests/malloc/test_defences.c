@@ -148,6 +148,18 @@ static void the_walker_needs_no_place_for_its_fault(void **state) {
     picket_instance_destroy(thread->heap);
 }
 
+static void pages_that_a_shrunk_block_gave_back_are_not_idle_later(void **state) {
+    (void)state;
+    enum { SHRUNK_BYTES = 3 * LARGE_BYTES / 4 };
+    thread_context *thread = attach_to_new(defaults());
+    void *block = picket_instance_alloc(thread, LARGE_BYTES);
+    assert_ptr_equal(picket_instance_realloc(thread, block, SHRUNK_BYTES), block);
+    assert_int_equal(picket_instance_free(thread, block), PICKET_OK);
+    assert_int_equal(picket_instance_statistics(thread->heap).idle_bytes,
+                     round_up(SHRUNK_BYTES, defaults().page_size));
+    picket_instance_destroy(thread->heap);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_canarys_first_bytes_vary_from_block_to_block),
@@ -157,6 +169,7 @@ int main(void) {
         cmocka_unit_test(unmapping_a_block_returns_its_guards_to_the_budget),
         cmocka_unit_test(the_block_just_freed_is_the_last_resort),
         cmocka_unit_test(the_walker_needs_no_place_for_its_fault),
+        cmocka_unit_test(pages_that_a_shrunk_block_gave_back_are_not_idle_later),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

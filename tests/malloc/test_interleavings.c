@@ -30,7 +30,10 @@ static struct {
 } play;
 
 static void take_turn(int signal_number) {
-    (void)signal_number;
+    if (play.turns == MOST_TURNS) {
+        signal(signal_number, SIG_DFL); /* no page is protected, so this is a true crash */
+        return;
+    }
     const size_t side = play.turns++ % 2;
     mprotect(play.pages[side], page_size(), PROT_READ | PROT_WRITE);
     play.steps[side]();
@@ -76,8 +79,7 @@ static void free_block_once(void) {
     }
 }
 
-static void do_nothing(void) {
-}
+static void do_nothing(void) {}
 
 static void get_block_back(void) {
     for (void *block; (block = picket_instance_alloc(play.thread, SIZE)) != play.block;) {
@@ -205,6 +207,48 @@ static void a_lack_of_memory_costs_one_block_its_guards_for_each_try(void **stat
     picket_instance_destroy(heap);
 }
 
+static bool move_if_unlisted(void *heap, void *from, size_t length, void *to, size_t new_length) {
+    assert_null(picket_range_find(&(*(instance **)heap)->large, from));
+    return picket_system_pages.move(NULL, from, length, to, new_length);
+}
+
+/* Another thread may map the old address as soon as the pages have left it. */
+static void a_range_leaves_the_table_before_its_pages_move(void **state) {
+    (void)state;
+    instance *heap = NULL;
+    instance_config config = picket_instance_defaults(page_size());
+    config.pages.move = move_if_unlisted;
+    config.pages_context = (void *)&heap;
+    heap = picket_instance_create(&config);
+    thread_context *const thread = picket_instance_attach(heap);
+    void *const block = allocate_large(thread);
+    assert_ptr_not_equal(picket_instance_realloc(thread, block, (size_t)4 * LARGE_BYTES), block);
+    picket_instance_destroy(heap);
+}
+
+/* Two frees that race can both be counted, so that the count says empty before the states do. */
+static void a_slab_with_a_live_block_stays_whatever_its_count(void **state) {
+    (void)state;
+    thread_context *const thread = attach_to_new();
+    instance *const heap = thread->heap;
+    unsigned char *blocks[8];
+    unsigned char *last = NULL;
+    for (size_t i = 0; i < COUNT_OF(blocks); i++) {
+        blocks[i] = picket_instance_alloc(thread, SIZE);
+        last = blocks[i] > last ? blocks[i] : last;
+    }
+    for (size_t i = 0; i < COUNT_OF(blocks); i++) {
+        picket_instance_free(thread, blocks[i] != last ? blocks[i] : NULL);
+    }
+    picket_instance_free(thread, allocate_large(thread));
+    picket_instance_trim(thread);
+    slab *const owned = &segment_of(heap, last)->slabs[view_at(heap, last)->first_unit];
+    picket_slab_give(owned, 1, 0);
+    assert_int_equal(owned->free_count, owned->carved_count);
+    assert_int_equal(picket_instance_size(thread, last), SIZE);
+    picket_instance_destroy(heap);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_walker_passes_a_block_that_is_freed_under_it),
@@ -214,6 +258,8 @@ int main(void) {
         cmocka_unit_test(slots_go_home_only_under_their_owners_lock),
         cmocka_unit_test(statistics_that_are_read_midway_never_go_below_zero),
         cmocka_unit_test(a_lack_of_memory_costs_one_block_its_guards_for_each_try),
+        cmocka_unit_test(a_range_leaves_the_table_before_its_pages_move),
+        cmocka_unit_test(a_slab_with_a_live_block_stays_whatever_its_count),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -7,6 +7,9 @@ import mechanical
 import planted
 from weave import SetupError
 
+# Oracles and tests were written against these, so the default sample leaves them out.
+EARLIER_SAMPLES = [(1, 310), (2, 310), (3, 520)]
+
 
 def positive(text: str) -> int:
     if not text.isdecimal() or int(text) == 0:
@@ -32,8 +35,8 @@ def parse_arguments() -> argparse.Namespace:
     fuzz.add_argument("--plain-bytes", action="store_true")
     fuzz.add_argument("--keep", action="store_true")
     sample.add_argument("--count", type=positive, default=500)
-    sample.add_argument("--seed", type=positive, default=3)
-    sample.add_argument("--without", type=earlier_sample, action="append", default=[])
+    sample.add_argument("--seed", type=positive, default=4)
+    sample.add_argument("--without", type=earlier_sample, action="append")
     sample.add_argument("--under", default="lib")
     sample.add_argument("--fuzz", type=positive, default=0)
     sample.add_argument("--together", type=positive, default=1)
@@ -53,7 +56,8 @@ def main() -> int:
         elif args.job == "corpus":
             passed = planted.kill_with_corpus(args.names)
         else:
-            sample = mechanical.choose(args.names, args.count, args.seed, args.without, args.under)
+            without = args.without or EARLIER_SAMPLES
+            sample = mechanical.choose(args.names, args.count, args.seed, without, args.under)
             passed = mechanical.kill_sample(sample, args.together, args.fuzz, args.tests)
     except SetupError as error:
         print(f"ci/mutants: {error}", file=sys.stderr)
