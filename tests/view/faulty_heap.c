@@ -11,7 +11,7 @@ void *__wrap_picket_heap_alloc(void *heap, size_t size) {
         __builtin_trap();
     }
     if (size == DAMAGES_ITS_CANARY) {
-        block[size] = 0;
+        block[size + 1] = 0; /* the model itself looks at the first byte */
     }
     return size == IS_MISALIGNED ? block + 4 : block;
 }
