@@ -71,7 +71,16 @@ foreach(name IN ITEMS heap_ops heap_misuse heap_damage malloc_ops malloc_misuse 
         target_link_options(${name} PRIVATE -fsanitize=fuzzer)
     else()
         target_sources(${name} PRIVATE targets/driver.c)
-        add_test(NAME corpus_${name} COMMAND ${name} ${PROJECT_SOURCE_DIR}/corpus/${name})
+        set(corpus ${PROJECT_SOURCE_DIR}/corpus/${name})
+        if(CMAKE_CROSSCOMPILING_EMULATOR)
+            # qemu-user keeps a record of every page that was ever mapped, and some inputs map
+            # gigabytes. So each process gets only a few.
+            add_test(NAME corpus_${name}
+                     COMMAND sh -c [[find "$0" -type f -print0 | xargs -0 -n 32 "$@"]] ${corpus}
+                             ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:${name}>)
+        else()
+            add_test(NAME corpus_${name} COMMAND ${name} ${corpus})
+        endif()
         set_tests_properties(corpus_${name} PROPERTIES LABELS corpus TIMEOUT 300)
     endif()
 endforeach()
