@@ -76,7 +76,7 @@ foreach(name IN ITEMS heap_ops heap_misuse heap_damage malloc_ops malloc_misuse 
             # qemu-user keeps a record of every page that was ever mapped, and some inputs map
             # gigabytes. So each process gets only a few.
             add_test(NAME corpus_${name}
-                     COMMAND sh -c [[find "$0" -type f -print0 | xargs -0 -n 32 "$@"]] ${corpus}
+                     COMMAND sh -c [[find "$0" -type f -print0 | xargs -0 -n 8 "$@"]] ${corpus}
                              ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:${name}>)
         else()
             add_test(NAME corpus_${name} COMMAND ${name} ${corpus})
