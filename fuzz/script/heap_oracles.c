@@ -109,13 +109,14 @@ void script_heap_note_fault(script_run *run) {
     }
 }
 
-/* A rebuilt heap still holds the latest block back, unless the header after that is broken. */
+/* A rebuilt heap still holds the latest block back, unless the header after that is broken.
+ * Room is measured after the call, so a realloc is not judged: its old block would count. */
 static void judge_reuse_after_damage(script_run *run, const script_request *request,
                                      uint64_t span) {
     const heap_state *const state = run->state;
     const model_block *const freed = run->just_freed;
     if (freed == NULL || request->result != freed->address || state->options.no_quarantine ||
-        run->source_refused || span < span_taken(freed->size)) {
+        run->source_refused || request->resized != NULL || span < span_taken(freed->size)) {
         return;
     }
     const uintptr_t next = freed->address + (size_t)span_taken(freed->size);
