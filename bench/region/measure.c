@@ -109,13 +109,26 @@ static void measure_tail(const stage *on, const contender *with, size_t size, fi
     free(call_ns);
 }
 
+/* A replay inherits the caches of the one before it, so none may always follow the same one. */
+static void shuffle(size_t *order, size_t count, unsigned *seed) {
+    for (size_t placed = 0; placed < count; placed++) {
+        const size_t other = (size_t)rand_r(seed) % (placed + 1);
+        order[placed] = placed;
+        order[placed] = order[other];
+        order[other] = placed;
+    }
+}
+
 static void measure_speed(const stage *on, const contender *contenders, size_t count, size_t size,
                           size_t rounds, figures *results) {
     double *const times = allocate_array(count * rounds, sizeof(double));
     double *const speeds = allocate_array(rounds, sizeof(double));
+    size_t order[MAX_CONTENDERS];
+    unsigned seed = 1;
     for (size_t round = 0; round < rounds; round++) {
+        shuffle(order, count, &seed);
         for (size_t turn = 0; turn < count; turn++) {
-            const size_t which = (round + turn) % count;
+            const size_t which = order[turn];
             const double start = now_ns(CLOCK_THREAD_CPUTIME_ID);
             if (!serves(on, &contenders[which], size)) {
                 errx(1, "%s ran out of memory", contenders[which].name);
