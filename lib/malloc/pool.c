@@ -77,7 +77,7 @@ static bool verify_units(unit_pool *pool, segment *home, uint64_t units, picket_
 static segment *new_segment_record(instance *heap, const unsigned char *units) {
     slab_view *const row = &heap->view_table[(uintptr_t)units / UNIT_BYTES % heap->view_count];
     /* Written before it is read, or the page would fault twice. */
-    const bool is_taken = atomic_fetch_or(&row->last_address, 0) != 0;
+    const bool is_taken = !atomic_compare_exchange_strong(&row->last_address, &(uintptr_t){0}, 0);
     segment *const home =
         picket_new_record(heap, sizeof *home + (is_taken ? SEGMENT_UNITS * sizeof *row : 0));
     if (home == NULL) {
@@ -92,10 +92,11 @@ static segment *new_segment_record(instance *heap, const unsigned char *units) {
 }
 
 static segment *record_for_window(instance *heap, const unsigned char *units) {
+    _Atomic(segment *) *const bucket =
+        &heap->directory[(uintptr_t)units / SEGMENT_BYTES & (heap->config.directory_buckets - 1)];
+    atomic_compare_exchange_strong(bucket, &(segment *){NULL}, NULL); /* likewise */
     segment *home = segment_of(heap, units);
     if (home == NULL && (home = new_segment_record(heap, units)) != NULL) {
-        _Atomic(segment *) *const bucket =
-            &heap->directory[home->window & (heap->config.directory_buckets - 1)];
         home->next_in_bucket = LOAD(*bucket);
         home->next = heap->pool.segments;
         heap->pool.segments = home;

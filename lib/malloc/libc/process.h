@@ -70,7 +70,9 @@ HOT_INLINE void *process_realloc(void *block, size_t size) {
 }
 
 HOT_INLINE void process_free(void *block) {
-    PROCESS_CALL((void)picket_free, picket_dispatch_free(block), block);
+    if (LIKELY(block != NULL)) { /* looking it up would fault in two pages of the tables */
+        PROCESS_CALL((void)picket_free, picket_dispatch_free(block), block);
+    }
 }
 
 HOT_INLINE void process_free_sized(void *block, size_t size) {
