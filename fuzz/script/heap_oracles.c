@@ -109,19 +109,43 @@ void script_heap_note_fault(script_run *run) {
     }
 }
 
-/* A rebuilt heap still holds the latest block back, unless the header after that is broken.
- * Room is measured after the call, so a realloc is not judged: its old block would count. */
+typedef struct other_room {
+    uintptr_t left_behind; /* by a realloc, and so no room while it ran */
+    size_t present;
+    size_t longest;
+} other_room;
+
+static bool measure_other_room(const picket_heap_block *block, void *context) {
+    other_room *const room = context;
+    const bool is_freed = block->state == PICKET_BLOCK_FREE || block->state == PICKET_BLOCK_HELD;
+    const bool counts = is_freed && (uintptr_t)block->address != room->left_behind;
+    room->present = counts ? room->present + block->span : 0;
+    room->longest = room->present > room->longest ? room->present : room->longest;
+    return true;
+}
+
+/* The largest span that a request which has been served could have had elsewhere. */
+static size_t largest_other_span(const heap_state *state, const script_request *request) {
+    other_room room = {.left_behind = request->resized != NULL ? request->resized->address : 0};
+    /* That is 0 on a damaged header, which a visit would report. */
+    if (largest_span_claimed(state) != 0) {
+        picket_heap_iterate(state->heap, measure_other_room, &room);
+    }
+    return room.longest;
+}
+
+/* A rebuilt heap still holds the latest block back, unless the header after that is broken. */
 static void judge_reuse_after_damage(script_run *run, const script_request *request,
                                      uint64_t span) {
     const heap_state *const state = run->state;
     const model_block *const freed = run->just_freed;
     if (freed == NULL || request->result != freed->address || state->options.no_quarantine ||
-        run->source_refused || request->resized != NULL || span < span_taken(freed->size)) {
+        run->source_refused || span < span_taken(freed->size)) {
         return;
     }
     const uintptr_t next = freed->address + (size_t)span_taken(freed->size);
     if (run_damage_in(run, next - HEAP_HEADER, next) == NULL &&
-        span <= largest_span_claimed(state)) {
+        span <= largest_other_span(state, request)) {
         run_fail(run, SCRIPT_RULE_REUSE, request->result, 0,
                  "other memory is used before the block just freed",
                  "a request for %zu bytes got that block", request->size);
