@@ -28,10 +28,11 @@ picket_rule script_heap_rule_for(const picket_heap *heap, size_t offset) {
                    ? PICKET_RULE_QUARANTINE
                    : PICKET_RULE_NONE;
     }
-    if (offset >= heap->heads) {
+    if (offset >= heap->setup.heads) {
         return offset < heap->setup.first ? PICKET_RULE_LINK : PICKET_RULE_NONE;
     }
-    return heap->heads - offset <= bitmap_words(heap->setup.lists) * sizeof(uint32_t)
+    return in_queues - queue_count(heap) * sizeof(held_queue) <
+                   bitmap_words(heap->setup.lists) * sizeof(uint32_t)
                ? PICKET_RULE_BITMAP
                : PICKET_RULE_NONE;
 }

@@ -67,11 +67,13 @@ static void forge_live(const forgery *lie) {
 
     held_queue *const queue = queue_for(heap, lie->span);
     if (lie->span <= heap->setup.queued_span && fits_window(heap, queue, lie->span)) {
-        const bool is_full = heap->count.held.blocks == heap->setup.held_block_cap ||
+        const bool is_full = held_blocks(heap) == heap->setup.held_block_cap ||
                              heap->count.held.bytes > heap->setup.held_byte_cap;
-        enqueue(heap, queue, lie->block, lie->span);
+        block_site site;
+        locate(heap, &site, lie->block, reach_of(extent_of(lie->header)));
+        enqueue(heap, queue, site);
         rewrite(lie, extent_of(lie->header), STATE_HELD | left_flag_of(lie->header));
-        count_freed(heap, extent_of(lie->header));
+        count_freed(heap, site.reach);
         __builtin_memset(payload_of(heap, lie->block), 0, lie->span - GRANULE);
         expect(lie, is_full ? PICKET_RULE_QUARANTINE : PICKET_RULE_NONE,
                offsetof(picket_heap, latest));
@@ -101,7 +103,7 @@ static void forge_free(const forgery *lie) {
     const heap_offset first = read_link(heap, head_of(heap, list), NEXT);
     unlist_block(heap, lie->block, lie->span);
     count_in(&heap->count.free, lie->span);
-    expect(lie, PICKET_RULE_LISTED, heap->heads);
+    expect(lie, PICKET_RULE_LISTED, heap->setup.heads);
     if (heap->setup.lists > 1) {
         put_first_on(lie, (list + 1) % heap->setup.lists);
         expect(lie, PICKET_RULE_RIGHT_LIST, node_of(lie->block));
@@ -123,7 +125,7 @@ static void forge_held(const forgery *lie) {
     queue->oldest = (stored_offset)next_held(heap, oldest, lie->span);
     queue->newest = queue->oldest != 0 ? queue->newest : 0;
     queue->bytes -= (uint32_t)lie->span;
-    expect(lie, PICKET_RULE_LISTED, heap->heads);
+    expect(lie, PICKET_RULE_LISTED, heap->setup.heads);
 
     const size_t other = (queue_index(heap, lie->span) + 1) % queue_count(heap);
     if (heap->queues[other].oldest == 0) {

@@ -35,6 +35,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
  *   HOT_SHARED  inlined, or never: the compiler takes it to be shorter than it is
  *   HOT_APART   never inlined, so that the common path need not save its registers, or left
  *   REFRESH     has addresses worked out anew from a variable, and not kept in registers
+ *   PREFETCH    asks for memory early
  *   JOIN        keeps the code that follows from being copied for each way of getting a value */
 #ifdef __OPTIMIZE_SIZE__
 #define BUILT_FOR_SIZE 1
@@ -42,6 +43,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
 #define HOT_SHARED static __attribute__((noinline, unused))
 #define HOT_APART static
 #define REFRESH(variable) ((void)0)
+#define PREFETCH(address) ((void)0)
 #define JOIN(variable) OPAQUE(variable)
 #else
 #define BUILT_FOR_SIZE 0
@@ -49,6 +51,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
 #define HOT_SHARED ALWAYS_INLINE
 #define HOT_APART static NOINLINE
 #define REFRESH(variable) OPAQUE(variable)
+#define PREFETCH(address) __builtin_prefetch(address)
 #define JOIN(variable) ((void)0)
 #endif
 

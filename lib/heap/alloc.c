@@ -1,7 +1,7 @@
 /* Allocation: the oldest held block of the size, else a fit from the pool, else relief. */
 #include "heap/live.h"
 
-HOT_INLINE heap_offset try_alloc(picket_heap *heap, size_t size, relief after) {
+ALWAYS_INLINE heap_offset try_alloc(picket_heap *heap, size_t size, relief after) {
     const heap_span span = span_for(size);
     held_queue *const queue = queue_for(heap, span);
     const heap_offset oldest = queue->oldest;
@@ -16,8 +16,8 @@ HOT_INLINE heap_offset try_alloc(picket_heap *heap, size_t size, relief after) {
     if (!queue_can_serve(queue)) {
         return picket_fit_alloc(heap, size, after);
     }
-    const heap_offset block = queue->oldest;
-    return reuse_oldest(heap, queue, size) ? block : FOUND_DAMAGE;
+    heap_offset block = 0;
+    return reuse_oldest(heap, queue, reach_for(size), &block) ? block : FOUND_DAMAGE;
 }
 
 heap_offset picket_heap_try_alloc(picket_heap *heap, size_t size, relief after) {
@@ -37,7 +37,7 @@ static heap_offset attempt_alloc(picket_heap *heap, const request *wanted) {
     if (!picket_pool_take_after(heap, room, lead, span)) {
         return FOUND_DAMAGE;
     }
-    make_live(heap, room + lead, wanted->size, STATE_FREE | (lead != 0 ? LEFT_FREE : 0));
+    make_block(heap, room + lead, wanted->size, lead != 0 ? LEFT_FREE : 0);
     return room + lead;
 }
 
@@ -93,13 +93,13 @@ static NOINLINE void *allocate(picket_heap *heap, size_t size, heap_span padding
     const heap_offset old_top = heap->top;
     void *const payload = picket_heap_serve(heap, &(request){.size = size, .padding = padding});
     /* Memory that was freed has just been seen to be zero. */
-    const bool is_zero =
+    const bool is_wiped =
         !BUILT_FOR_SIZE && heap->top == old_top && !has_mode(heap, MODE_NO_WIPE | MODE_WATCHED);
     if (payload != NULL && IS_WATCHED(heap)) {
         picket_watch_alloc(heap, payload, size);
     }
     picket_heap_leave(heap, PICKET_CALL_ALLOC);
-    if (payload != NULL && contents == ZERO_CONTENTS && !is_zero) {
+    if (payload != NULL && contents == ZERO_CONTENTS && !is_wiped) {
         picket_wipe(payload, size);
     }
     return payload;
@@ -124,12 +124,15 @@ HOT_APART void *alloc_from_pool(picket_heap *heap, size_t size) {
     return finish(heap, size, picket_fit_alloc(heap, size, RELIEF_NONE));
 }
 
-HOT_APART void *alloc_unqueued(picket_heap *heap, size_t size) {
-    ASSUME(size <= MAX_FAST_SPAN);
-    if (!only_the_top_fits(heap, span_for(size))) {
-        return alloc_from_pool(heap, size);
+HOT_APART void *alloc_unqueued(picket_heap *heap, size_t reach) {
+    note_peak(heap);
+    block_site site;
+    locate(heap, &site, heap->top, reach);
+    if (UNLIKELY(!only_the_top_fits(heap, &site))) {
+        return alloc_from_pool(heap, size_at(&site));
     }
-    return payload_of(heap, alloc_at_top(heap, size));
+    alloc_at_top(heap, &site);
+    return payload_of(heap, site.at);
 }
 
 HOT_APART void *alloc_any(picket_heap *heap, size_t size) {
@@ -138,22 +141,30 @@ HOT_APART void *alloc_any(picket_heap *heap, size_t size) {
                : allocate(heap, size, 0, LEAVE_CONTENTS);
 }
 
-void *picket_heap_alloc(picket_heap *heap, size_t size) {
+NOINLINE void *picket_heap_alloc(picket_heap *heap, size_t size) {
     if (!is_fast_size(heap, size)) {
         return alloc_any(heap, size);
     }
-    held_queue *const queue = own_queue(heap, span_for(size));
-    if (!queue_can_serve(queue)) {
-        return alloc_unqueued(heap, size);
+    size_t reach = reach_for(size);
+    REFRESH(reach);
+    assume_fast_span(span_of_reach(reach));
+    held_queue *const queue = own_queue(heap, span_of_reach(reach));
+    if (UNLIKELY(!queue_can_serve(queue))) {
+        return alloc_unqueued(heap, reach);
     }
-    void *const payload = payload_of(heap, queue->oldest);
-    return LIKELY(reuse_oldest(heap, queue, size)) ? payload : alloc_any(heap, size);
+    heap_offset block = 0;
+    return LIKELY(reuse_oldest(heap, queue, reach, &block)) ? payload_of(heap, block)
+                                                            : alloc_any(heap, size_of_reach(reach));
 }
 
 void *picket_heap_calloc(picket_heap *heap, size_t count, size_t size) {
     size_t total = 0;
-    return __builtin_mul_overflow(count, size, &total) ? NULL
-                                                       : allocate(heap, total, 0, ZERO_CONTENTS);
+    if (__builtin_mul_overflow(count, size, &total)) {
+        return NULL;
+    }
+    const bool gets_zeros = is_fast_size(heap, total) && !has_mode(heap, MODE_NO_WIPE) &&
+                            queue_can_serve(own_queue(heap, span_for(total)));
+    return gets_zeros ? picket_heap_alloc(heap, total) : allocate(heap, total, 0, ZERO_CONTENTS);
 }
 
 void *picket_heap_alloc_aligned(picket_heap *heap, size_t alignment, size_t size) {

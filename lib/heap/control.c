@@ -8,19 +8,15 @@
 
 enum {
     REGION_BYTES_PER_LIST = 256,
-    REGION_BYTES_PER_QUEUE = 512, /* which leaves room for two blocks in each window */
-    MIN_LISTS = 3,
+    REGION_BYTES_PER_QUEUE = 512, /* which leaves room for four blocks in each window */
+    MIN_LISTS = 2,
     MAX_COARSENESS = 5, /* three lists then part at 512 bytes and 2 KiB */
     MIN_QUEUES = 1,
     MAX_QUEUES = MAX_FAST_SPAN / GRANULE + 1,
-    REGION_BYTES_PER_WINDOW_BYTE = 16,
+    REGION_BYTES_PER_WINDOW_BYTE = 8,
     MIN_WINDOW = 2 * GRANULE,
     MAX_WINDOW = 255 * 1024, /* so that a block is rechecked within 256 KiB of requests */
 };
-
-HOT_SHARED uint32_t clamp(size_t value, uint32_t low, uint32_t high) {
-    return value < low ? low : value > high ? high : (uint32_t)value;
-}
 
 /* The headers' multiplier is there already, which saves firmware another. */
 HOT_SHARED uint64_t stir(uint64_t word) {
@@ -39,20 +35,14 @@ ALWAYS_INLINE uint32_t extent_seal(const picket_heap *heap) {
     return (uint32_t)stir(heap->seal ^ heap->end);
 }
 
-/* The heads end where the first block starts. */
-static stored_offset heads_offset(const heap_setup *setup) {
-    return setup->first - setup->lists * (uint32_t)LINK_BYTES;
-}
-
 bool picket_heap_setup_holds(const picket_heap *heap) {
     return heap->seal == setup_seal(heap);
 }
 
 bool picket_heap_control_holds(const picket_heap *heap) {
     return picket_heap_setup_holds(heap) && heap->extent_seal == extent_seal(heap) &&
-           heap->heads == heads_offset(&heap->setup) && heap->next_victim < queue_count(heap) &&
-           heap->top % GRANULE == HEADER_BYTES && heap->top >= heap->setup.first &&
-           heap->top <= heap->end - HEADER_BYTES;
+           heap->next_victim < queue_count(heap) && heap->top % GRANULE == HEADER_BYTES &&
+           heap->top >= heap->setup.first && heap->top <= heap->end - HEADER_BYTES;
 }
 
 static void set_end(picket_heap *heap, stored_offset end) {
@@ -61,23 +51,29 @@ static void set_end(picket_heap *heap, stored_offset end) {
 }
 
 /* Sizes the control block's tables, and so places the first block. */
-HOT_SHARED void plan_tables(heap_setup *setup, uint32_t scale) {
+ALWAYS_INLINE void plan_tables(heap_setup *setup, uint32_t scale) {
     const uint32_t chosen = setup->lists;
     const uint32_t budget =
         chosen != 0 ? chosen
                     : clamp(scale / REGION_BYTES_PER_LIST, MIN_LISTS, PICKET_HEAP_MAX_LISTS);
     size_t classes = size_class(setup->grow != NULL ? PICKET_HEAP_MAX_REGION : scale);
-    for (; classes >= budget && setup->coarseness < MAX_COARSENESS; classes /= 2) {
-        setup->coarseness++;
+    size_t coarseness = 0;
+    for (; classes >= budget && coarseness < MAX_COARSENESS; classes /= 2) {
+        coarseness++;
     }
+    setup->coarseness = (uint8_t)coarseness;
     const uint32_t lists = chosen != 0 ? chosen : clamp(classes + 1, MIN_LISTS, budget);
     const uint32_t queues = clamp(scale / REGION_BYTES_PER_QUEUE, MIN_QUEUES, MAX_QUEUES);
     const uint32_t tables = queues * (uint32_t)sizeof(held_queue) +
                             bitmap_words(lists) * (uint32_t)sizeof(uint32_t) + lists * LINK_BYTES;
     setup->lists = (uint16_t)lists;
     setup->queued_span = (uint16_t)((queues - 1) * GRANULE);
-    setup->window = clamp(scale / REGION_BYTES_PER_WINDOW_BYTE, MIN_WINDOW, MAX_WINDOW);
-    setup->first = (stored_offset)span_for(offsetof(picket_heap, queues) + tables) - HEADER_BYTES;
+    /* Without zeros to look at, a recheck finds too little to be worth making so soon. */
+    setup->window = !BUILT_FOR_SIZE && (setup->mode & MODE_NO_WIPE) != 0
+                        ? scale / 2
+                        : clamp(scale / REGION_BYTES_PER_WINDOW_BYTE, MIN_WINDOW, MAX_WINDOW);
+    setup->first = (uint16_t)(span_for(offsetof(picket_heap, queues) + tables) - HEADER_BYTES);
+    setup->heads = (uint16_t)(setup->first - lists * LINK_BYTES);
 }
 
 static uint32_t cap_for(uint32_t option) {
@@ -96,6 +92,7 @@ static bool adopt_options(heap_setup *setup, const picket_heap_options *options)
     setup->held_block_cap = options->no_quarantine ? 0 : cap_for(options->quarantine_blocks);
     setup->held_byte_cap = cap_for(options->quarantine_bytes);
     setup->mode |= (uint8_t)((options->no_wipe ? MODE_NO_WIPE : 0U) |
+                             (options->lock != NULL ? MODE_LOCKED : 0U) |
                              (options->address_order ? MODE_ADDRESS_ORDER : 0U) |
                              (options->no_quarantine ? MODE_NO_QUARANTINE : 0U));
     return options->lists <= PICKET_HEAP_MAX_LISTS &&
@@ -109,7 +106,7 @@ static void plan_shortcuts(heap_setup *setup, bool has_chosen_lists) {
         return;
     }
     setup->fast_sizes = (uint16_t)(setup->queued_span - HEADER_BYTES + 1);
-    if (setup->window >= BATCH_BYTES && !has_chosen_lists &&
+    if (setup->window >= MIN_BATCH_BYTES && !has_chosen_lists &&
         (setup->mode & MODE_ADDRESS_ORDER) == 0) {
         setup->mode |= MODE_BATCHES;
     }
@@ -124,8 +121,8 @@ static void start(picket_heap *heap, const heap_setup *setup, stored_offset end)
     picket_copy(&heap->setup, setup, sizeof *setup);
     /* The lower half makes stored links odd, and the upper half leaves footers even. */
     heap->setup.key = (key | 1) & ~(UINT64_C(1) << 32);
+    heap->setup.key_fill = CANARY_TOP_BITS | (key & KEY_GAP);
     heap->seal = setup_seal(heap);
-    heap->heads = heads_offset(&heap->setup);
     set_end(heap, end);
     picket_pool_reset(heap);
     place_sentinel(heap, heap->setup.first);
@@ -141,15 +138,12 @@ picket_heap *picket_heap_build(void *memory, size_t size, const picket_heap_opti
     if (memory == NULL || size < padding || (options != NULL && !adopt_options(&setup, options))) {
         return NULL;
     }
-    if (setup.lock != NULL) {
-        setup.mode |= MODE_LOCKED;
-    }
     const bool has_chosen_lists = setup.lists != 0;
     plan_tables(&setup, scale < UINT32_MAX ? (uint32_t)scale : UINT32_MAX);
     const stored_offset end =
         (stored_offset)(size - padding < PICKET_HEAP_MAX_REGION ? size - padding
                                                                 : PICKET_HEAP_MAX_REGION);
-    if (end < setup.first + GRANULE + HEADER_BYTES) {
+    if (end < (uint32_t)setup.first + GRANULE + HEADER_BYTES) {
         return NULL;
     }
 

@@ -28,7 +28,7 @@ typedef enum block_state {
 
 typedef struct tally {
     uint32_t blocks;
-    uint32_t bytes; /* the extents of live blocks; the spans of others */
+    uint32_t bytes; /* the reaches of live blocks; the spans of others */
 } tally;
 
 /* One for each state. */
@@ -60,13 +60,15 @@ typedef enum heap_mode {
 /* Fixed at creation, and covered by the seal. It has no padding. Narrow fields come early, where
  * Thumb's short instructions reach them. */
 typedef struct heap_setup {
-    uint64_t key; /* first, where the next heap in this memory picks it up */
+    uint64_t key;      /* first, where the next heap in this memory picks it up */
+    uint64_t key_fill; /* see key_of */
     uint16_t lists;
     uint16_t queued_span; /* the largest span with a queue of its own */
     uint16_t fast_sizes;  /* requests below this take the fast paths */
     uint8_t coarseness;   /* how many low bits of a size class are dropped to name its list */
     uint8_t mode;         /* heap_mode bits */
-    stored_offset first;
+    uint16_t heads;       /* of the lists, which end where the first block starts */
+    uint16_t first;
     uint32_t held_block_cap;
     uint32_t held_byte_cap;
     uint32_t window; /* bytes of a queue that may wait for their recheck */
@@ -86,11 +88,12 @@ struct picket_heap {
 
     stored_offset end; /* changes when the region is extended, so it has a seal of its own */
     uint32_t extent_seal;
-    stored_offset heads; /* of the lists; derived from the setup, and kept here for speed */
     stored_offset top;
+    uint32_t peak; /* of the live bytes, when memory was taken; a hint, so any value is safe */
 
     /* The count of live blocks never goes down: `frees` goes up instead. So their sum moves at
-     * every change. */
+     * every change. The count of held blocks takes in the live ones, so that the fast paths, which
+     * turn one kind into the other, need not touch it. */
     uint32_t frees;
     tallies count;        /* picket_pool_reset clears from `held` to the end of the bitmap */
     stored_offset latest; /* the block freed last, or 0 once that is merged */
@@ -103,9 +106,14 @@ struct picket_heap {
 };
 
 _Static_assert(sizeof(heap_setup) % sizeof(uint64_t) == 0, "the seal reads whole words");
-_Static_assert(offsetof(picket_heap, queues) == 140, "one size at both widths");
-_Static_assert(sizeof(picket_heap) <= PICKET_HEAP_MIN_REGION / 2 + 16, "small regions must work");
+_Static_assert(sizeof(held_queue) == GRANULE, "a span is the offset of its queue");
+_Static_assert(offsetof(picket_heap, queues) == 148, "one size at both widths");
+_Static_assert(sizeof(picket_heap) <= PICKET_HEAP_MIN_REGION / 2 + 24, "small regions must work");
 _Static_assert(PICKET_HEAP_MAX_LISTS <= 16 * BITMAP_WORD_BITS, "the summary has 16 bits");
+
+HOT_SHARED uint32_t clamp(size_t value, uint32_t low, uint32_t high) {
+    return value < low ? low : value > high ? high : (uint32_t)value;
+}
 
 HOT_INLINE bool has_mode(const picket_heap *heap, unsigned modes) {
     return (heap->setup.mode & modes) != 0;
@@ -146,9 +154,19 @@ ALWAYS_INLINE void count_out(tally *sum, size_t bytes) {
     sum->bytes -= (uint32_t)bytes;
 }
 
-HOT_SHARED void count_freed(picket_heap *heap, size_t extent) {
+ALWAYS_INLINE void count_freed(picket_heap *heap, size_t reach) {
     heap->frees++;
-    heap->count.live.bytes -= (uint32_t)extent;
+    heap->count.live.bytes -= (uint32_t)reach;
+}
+
+ALWAYS_INLINE uint32_t live_blocks(const picket_heap *heap) {
+    return heap->count.live.blocks - heap->frees;
+}
+
+HOT_INLINE uint32_t held_blocks(const picket_heap *heap) {
+    uint32_t live = live_blocks(heap);
+    JOIN(live);
+    return heap->count.held.blocks - live;
 }
 
 /* As picket_heap_create, but the lists and queues are sized for a region of `scale` bytes. */

@@ -117,7 +117,10 @@ static void rebuild(picket_heap *heap, probe *view) {
             }
             write_header(heap, block, extent, state | (run != block ? LEFT_FREE : 0));
             if (state == STATE_HELD) {
-                enqueue(heap, queue_for(heap, view->span), block, view->span);
+                block_site site;
+                locate(heap, &site, block, reach_of(extent));
+                enqueue(heap, queue_for(heap, site.span), site);
+                heap->count.held.blocks++;
             } else if (state == STATE_RETIRED && extent != 0) {
                 count_in(&heap->count.retired, extent);
             }
@@ -135,7 +138,7 @@ picket_status picket_heap_salvage(picket_heap *heap, picket_call call) {
     if (kind == PICKET_OK) {
         /* The blocks are whole, so the damage is in the control block or between the links. */
         if (picket_heap_walk(&view) == PICKET_OK) {
-            picket_blame_heap(&view, PICKET_RULE_LINK, heap->heads);
+            picket_blame_heap(&view, PICKET_RULE_LINK, heap->setup.heads);
         }
         kind = picket_heap_report(&view);
     }

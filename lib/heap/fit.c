@@ -2,16 +2,19 @@
 
 enum {
     MIN_BATCH_BLOCKS = 3,
-    MIN_BATCHING_TOP = 8 * BATCH_BYTES, /* a smaller heap would waste too much on batches */
+    /* Or a small heap would waste too much on batches. */
+    MIN_BATCHING_TOP = 8 * MIN_BATCH_BYTES,
+    TOP_BYTES_PER_BATCH_BYTE = 64,
 };
 
 HOT_INLINE heap_offset find_tail(const picket_heap *heap) {
     const block_header sentinel = read_header(heap, heap->top);
-    if (LIKELY(sentinel == STATE_RETIRED)) {
+    if (LIKELY(sentinel == make_header(0, STATE_RETIRED))) {
         return heap->top;
     }
-    const heap_span span =
-        sentinel == (STATE_RETIRED | LEFT_FREE) ? free_span_before(heap, heap->top) : 0;
+    const heap_span span = sentinel == make_header(0, STATE_RETIRED | LEFT_FREE)
+                               ? free_span_before(heap, heap->top)
+                               : 0;
     return span != 0 ? heap->top - span : FOUND_DAMAGE;
 }
 
@@ -36,7 +39,11 @@ HOT_INLINE heap_offset first_fit(const picket_heap *heap, list_index list, heap_
     return FOUND_NOTHING;
 }
 
-HOT_INLINE heap_offset find_room(const picket_heap *heap, heap_span span, relief after) {
+HOT_INLINE heap_offset find_room(picket_heap *heap, heap_span span, relief after) {
+    note_peak(heap);
+    if (UNLIKELY(quarantine_is_swollen(heap)) && !picket_quarantine_shed(heap, span)) {
+        return FOUND_DAMAGE;
+    }
     /* Only the request's own list can have blocks that are too small, so this goes round twice
      * at most. */
     for (list_index list = list_for(heap, span); list < heap->setup.lists; list++) {
@@ -49,21 +56,27 @@ HOT_INLINE heap_offset find_room(const picket_heap *heap, heap_span span, relief
             return block;
         }
     }
+    const heap_offset limit = top_limit(heap);
     const heap_offset tail = find_tail(heap);
-    return tail == FOUND_DAMAGE || span <= top_limit(heap) - tail ? tail : FOUND_NOTHING;
+    return tail == FOUND_DAMAGE || span <= limit - tail ? tail : FOUND_NOTHING;
 }
 
-heap_offset picket_fit_find(const picket_heap *heap, heap_span span, relief after) {
+heap_offset picket_fit_find(picket_heap *heap, heap_span span, relief after) {
     return find_room(heap, span, after);
+}
+
+HOT_INLINE uint32_t lesser(uint32_t one, uint32_t other) {
+    return one < other ? one : other;
 }
 
 /* One search and one split serve a batch of small requests. The last block goes to the caller,
  * since it can still grow in place, and the others wait in their queue. */
 static NOINLINE heap_offset alloc_batch(picket_heap *heap, heap_offset at, size_t size) {
     const heap_span span = span_for(size);
-    const heap_span whole = extent_of(read_header(heap, at));
-    const heap_span batch =
-        (uint32_t)(whole < BATCH_BYTES ? whole : BATCH_BYTES) / (uint32_t)span * span;
+    const uint32_t whole = (uint32_t)extent_of(read_header(heap, at));
+    const uint32_t most =
+        clamp(heap->top / TOP_BYTES_PER_BATCH_BYTE, MIN_BATCH_BYTES, MAX_BATCH_BYTES);
+    const heap_span batch = lesser(lesser(whole, most), heap->setup.window) / (uint32_t)span * span;
     if (batch < MIN_BATCH_BLOCKS * span) {
         return picket_pool_alloc_at(heap, at, size);
     }
@@ -72,23 +85,23 @@ static NOINLINE heap_offset alloc_batch(picket_heap *heap, heap_offset at, size_
     }
     const heap_offset last = at + batch - span;
     stock_queue(heap, at, last, span);
-    make_live(heap, last, size, STATE_FREE);
+    make_block(heap, last, size, 0);
     return last;
 }
 
 heap_offset picket_fit_alloc(picket_heap *heap, size_t size, relief after) {
     const heap_span span = span_for(size);
-    if (UNLIKELY(quarantine_is_swollen(heap)) && !picket_quarantine_shed(heap, span)) {
-        return FOUND_DAMAGE;
-    }
     const heap_offset at = find_room(heap, span, after);
     if (UNLIKELY(at <= FOUND_DAMAGE)) {
         return at;
     }
     if (BUILT_FOR_SIZE || at != heap->top) {
-        const bool batches = !BUILT_FOR_SIZE && span <= BATCH_BYTES / MIN_BATCH_BLOCKS &&
+        const bool batches = !BUILT_FOR_SIZE && span <= heap->setup.queued_span &&
                              has_mode(heap, MODE_BATCHES) && heap->top >= MIN_BATCHING_TOP;
         return batches ? alloc_batch(heap, at, size) : picket_pool_alloc_at(heap, at, size);
     }
-    return alloc_at_top(heap, size);
+    block_site site;
+    locate(heap, &site, at, reach_for(size));
+    alloc_at_top(heap, &site);
+    return at;
 }

@@ -22,8 +22,8 @@ typedef enum relief {
 /* Where the free memory at the region's end starts, or FOUND_DAMAGE. */
 HIDDEN heap_offset picket_fit_tail(const picket_heap *heap);
 
-/* Where there is room for `span` bytes. */
-HIDDEN heap_offset picket_fit_find(const picket_heap *heap, heap_span span, relief after);
+/* Where there is room for `span` bytes. It may first merge some held blocks. */
+HIDDEN heap_offset picket_fit_find(picket_heap *heap, heap_span span, relief after);
 
 /* Finds room for a request that its queue cannot serve, and makes it a live block. */
 HIDDEN heap_offset picket_fit_alloc(picket_heap *heap, size_t size, relief after);
@@ -33,19 +33,27 @@ HOT_INLINE bool sentinel_stands_alone(const picket_heap *heap) {
     return load64(heap, heap->top) == encode_header(heap, heap->top, 0, STATE_RETIRED);
 }
 
-/* Whether it is plain that picket_fit_alloc would take untouched memory, and do nothing else. */
-HOT_INLINE bool only_the_top_fits(const picket_heap *heap, heap_span span) {
-    return first_filled_list(heap, list_for(heap, span)) == NO_LIST &&
-           !quarantine_is_swollen(heap) && span <= top_limit(heap) - heap->top &&
-           sentinel_stands_alone(heap);
+/* Whether the bitmap shows at a glance that no listed block has room for a fast span. Where lists
+ * are finest, the first word has one for each span below 512. A shift that wraps is only wary. */
+HOT_INLINE bool lists_are_too_short(const picket_heap *heap, heap_span span) {
+    return LIKELY((uint64_t)*bitmap_word(heap, 0) >> span / GRANULE % 64 == 0) &&
+           LIKELY(heap->bitmap_summary <= 1) && LIKELY(heap->setup.coarseness == 0);
+}
+
+/* Whether it is plain that picket_fit_alloc would take this site, and do nothing else. */
+HOT_INLINE bool only_the_top_fits(const picket_heap *heap, const block_site *site) {
+    return lists_are_too_short(heap, site->span) &&
+           (is_roomy(heap, site->end) ||
+            (site->span <= top_limit(heap) - heap->top && !quarantine_is_swollen(heap))) &&
+           LIKELY(sentinel_stands_alone(heap));
 }
 
 /* The sentinel must stand alone, with enough room. */
-HOT_INLINE heap_offset alloc_at_top(picket_heap *heap, size_t size) {
-    const heap_offset block = heap->top;
-    make_live(heap, block, size, STATE_FREE);
-    place_sentinel(heap, block + span_for(size));
-    return block;
+HOT_INLINE void alloc_at_top(picket_heap *heap, block_site *site) {
+    place_sentinel(heap, site->end);
+    REFRESH(site->at);
+    heap->count.held.blocks++;
+    make_live(heap, *site, 0, CANARY_AFTER_ZEROS);
 }
 
 #endif

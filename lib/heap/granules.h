@@ -1,7 +1,7 @@
 /* Inline wiping, checking and copying of small payloads: whole, aligned vectors, maybe none.
  *
- * Up to four are covered by four accesses that may overlap, since a branch on the length costs more
- * than the spare accesses do. */
+ * A branch on the length costs more than a few spare accesses do. So there are few cases, and the
+ * accesses of each may overlap. */
 #ifndef PICKET_HEAP_GRANULES_H
 #define PICKET_HEAP_GRANULES_H
 
@@ -12,25 +12,38 @@
 
 typedef uint64_t __attribute__((vector_size(16), may_alias)) granule;
 
-enum { FOUR_GRANULES = 4 * sizeof(granule), INLINE_GRANULES_MAX = 1024 };
+enum { INLINE_GRANULES_MAX = 1024 };
+
+#define FOUR_GRANULES(visit, at) (visit(at), visit((at) + 16), visit((at) + 32), visit((at) + 48))
 
 /* Runs `visit` on the offset of each granule, and on some twice. */
 #define EACH_GRANULE(length, visit)                                                                \
     do {                                                                                           \
         const size_t last = (length) - sizeof(granule);                                            \
-        if (LIKELY(last < FOUR_GRANULES)) {                                                        \
-            const size_t step = last / 2 & sizeof(granule);                                        \
+        if (last < 64) {                                                                           \
+            size_t step = last / 2 & sizeof(granule);                                              \
             visit(0), visit(step), visit(2 * step), visit(last);                                   \
         } else if ((length) != 0) {                                                                \
-            size_t at = 0;                                                                         \
-            do {                                                                                   \
-                visit(at), visit(at + 16), visit(at + 32), visit(at + 48);                         \
-                at += FOUR_GRANULES;                                                               \
-                OPAQUE(at);                                                                        \
-            } while (at + 48 < last);                                                              \
-            visit(last - 48), visit(last - 32), visit(last - 16), visit(last);                     \
+            FOUR_GRANULES(visit, 0), FOUR_GRANULES(visit, (length)-64);                            \
+            if ((length) > 128) {                                                                  \
+                FOUR_GRANULES(visit, 64), FOUR_GRANULES(visit, (length)-128);                      \
+                for (size_t at = 128; at < (length)-128; at += 128) {                              \
+                    FOUR_GRANULES(visit, at), FOUR_GRANULES(visit, at + 64);                       \
+                    OPAQUE(at);                                                                    \
+                }                                                                                  \
+            }                                                                                      \
         }                                                                                          \
     } while (false)
+
+HOT_INLINE bool is_zero(granule value) {
+#ifdef __SSE2__
+    /* Narrowing saturates, so what is not zero stays so. One word is faster to fetch than two. */
+    typedef short __attribute__((vector_size(16))) shorts;
+    return LIKELY(((granule)__builtin_ia32_packsswb128((shorts)value, (shorts)value))[0] == 0);
+#else
+    return LIKELY((value[0] | value[1]) == 0);
+#endif
+}
 
 HOT_INLINE void granules_wipe(unsigned char *memory, size_t length) {
 #define WIPE(offset) (*(granule *)(memory + (offset)) = (granule){0, 0})
@@ -43,7 +56,7 @@ HOT_INLINE bool granules_are_zero(const unsigned char *memory, size_t length) {
 #define GATHER(offset) (seen |= *(const granule *)(memory + (offset)))
     EACH_GRANULE(length, GATHER);
 #undef GATHER
-    return (seen[0] | seen[1]) == 0;
+    return is_zero(seen);
 }
 
 /* The ranges must not overlap. */

@@ -120,8 +120,8 @@ heap_offset picket_probe_restore(probe *view) {
      * span. */
     const block_header header = read_header(heap, block);
     const heap_span span = picket_probe_right(view) - block;
-    const size_t extent = span - (0 - (uint32_t)header / 8) % GRANULE;
-    const stored_word guess = {encode_header(heap, block, extent, header % (1 << EXTENT_SHIFT))};
+    const size_t extent = span - ~(uint32_t)header / 8 % GRANULE;
+    const stored_word guess = {encode_header(heap, block, extent, header % (1 << REACH_SHIFT))};
     if (guess.halves[0] != load32(heap, block) || !is_right_header(view, block, &guess)) {
         return block;
     }
@@ -158,9 +158,12 @@ picket_status picket_blame_header(probe *view) {
 picket_status picket_inspect_canary(probe *view) {
     const picket_heap *const heap = view->heap;
     /* Whole words take in some payload, which on a shared heap another thread may be writing. */
-    if (!BUILT_FOR_SIZE && !has_mode(heap, MODE_LOCKED) &&
-        canary_holds(heap, view->block, view->extent)) {
-        return PICKET_OK;
+    if (!BUILT_FOR_SIZE && !has_mode(heap, MODE_LOCKED)) {
+        block_site site;
+        locate(heap, &site, view->block, reach_of(view->extent));
+        if (canary_holds(heap, &site, AS_VECTOR)) {
+            return PICKET_OK;
+        }
     }
     for (heap_offset at = view->block + view->extent; at % GRANULE != HEADER_BYTES; at++) {
         if (load8(heap, at) != canary_byte(heap, view->block, at)) {
@@ -192,7 +195,7 @@ static bool is_right_queue_link(probe *view, heap_offset at, const stored_word *
 
 /* Whether a link that leads to `node` may fail through the fault of that node's link on `side`. */
 static bool may_be_culprit(const picket_heap *heap, heap_offset node, link_side side) {
-    const bool is_node = is_head(heap, node) ? node >= heap->heads && node % LINK_BYTES == 0
+    const bool is_node = is_head(heap, node) ? node >= heap->setup.heads && node % LINK_BYTES == 0
                                              : picket_state_at(heap, block_of(node)) == STATE_FREE;
     return is_node && follow(heap, node, side) == 0;
 }

@@ -30,7 +30,7 @@ HOT_INLINE list_index list_for(const picket_heap *heap, heap_span span) {
 }
 
 HOT_INLINE heap_offset head_of(const picket_heap *heap, list_index list) {
-    return heap->heads + list * LINK_BYTES;
+    return heap->setup.heads + list * LINK_BYTES;
 }
 
 HOT_INLINE heap_offset node_of(heap_offset block) {
@@ -45,9 +45,10 @@ HOT_INLINE bool is_head(const picket_heap *heap, heap_offset node) {
     return node < heap->setup.first;
 }
 
-/* The bitmap's words lie just before the heads, last word first. */
-HOT_SHARED raw_u32 *bitmap_word(const picket_heap *heap, size_t word) {
-    return (raw_u32 *)address_of(heap, heap->heads) - 1 - word;
+/* The bitmap follows the queues. */
+ALWAYS_INLINE raw_u32 *bitmap_word(const picket_heap *heap, size_t word) {
+    const heap_offset last_queue = offsetof(picket_heap, queues) + heap->setup.queued_span;
+    return (raw_u32 *)address_of(heap, last_queue + sizeof(held_queue)) + word;
 }
 
 /* Both ends of a link store the same word, which turns either node into the other. */
@@ -78,7 +79,7 @@ HOT_SHARED heap_offset follow_word(const picket_heap *heap, heap_offset node, li
 }
 
 /* One checked step along a list. Returns 0 on damage. */
-HOT_INLINE heap_offset follow(const picket_heap *heap, heap_offset node, link_side side) {
+ALWAYS_INLINE heap_offset follow(const picket_heap *heap, heap_offset node, link_side side) {
     return follow_word(heap, node, side, load32(heap, node + side));
 }
 
@@ -98,13 +99,15 @@ HOT_INLINE list_index first_filled_list(const picket_heap *heap, list_index list
     return list + (uint32_t)__builtin_ctz(bits);
 }
 
-HOT_SHARED void mark_list(picket_heap *heap, list_index list, bool has_blocks) {
-    const size_t word = list / BITMAP_WORD_BITS;
-    const uint32_t bit = 1U << list % BITMAP_WORD_BITS;
-    raw_u32 *const bits = bitmap_word(heap, word);
-    *bits = has_blocks ? *bits | bit : *bits & ~bit;
-    const uint32_t summary = heap->bitmap_summary | 1U << word;
-    heap->bitmap_summary = (uint16_t)(summary ^ (uint32_t)(*bits == 0) << word);
+HOT_INLINE void mark_filled(picket_heap *heap, list_index list) {
+    *bitmap_word(heap, list / BITMAP_WORD_BITS) |= 1U << list % BITMAP_WORD_BITS;
+    heap->bitmap_summary |= (uint16_t)(1U << list / BITMAP_WORD_BITS);
+}
+
+HOT_INLINE void mark_empty_if(picket_heap *heap, list_index list, bool is_empty) {
+    raw_u32 *const bits = bitmap_word(heap, list / BITMAP_WORD_BITS);
+    *bits &= ~((uint32_t)is_empty << list % BITMAP_WORD_BITS);
+    heap->bitmap_summary &= (uint16_t) ~((uint32_t)(*bits == 0) << list / BITMAP_WORD_BITS);
 }
 
 /* Takes a free block off its list. Returns false on damage. */
@@ -118,13 +121,13 @@ HOT_INLINE bool unlist_block(picket_heap *heap, heap_offset block, heap_span spa
     connect(heap, prev, next);
     connect(heap, node, node); /* should the call meet damage, old links would look like more */
     count_out(&heap->count.free, span);
-    if (next == prev) {
-        const list_index list = (next - heap->heads) / LINK_BYTES;
-        if (UNLIKELY(list >= heap->setup.lists)) {
-            return false;
-        }
-        mark_list(heap, list, false);
+    /* Whether the list is empty now is hard to predict. If it is not, no bit of list 0 goes. */
+    const bool is_empty = next == prev;
+    const list_index list = (next - heap->setup.heads) / LINK_BYTES & (0 - (list_index)is_empty);
+    if (UNLIKELY(list >= heap->setup.lists)) {
+        return false;
     }
+    mark_empty_if(heap, list, is_empty);
     return true;
 }
 
@@ -132,7 +135,7 @@ HOT_INLINE bool unlist_block(picket_heap *heap, heap_offset block, heap_span spa
  * marks its list as filled, and returns that list's head. */
 HOT_INLINE heap_offset announce_block(picket_heap *heap, heap_span span) {
     const list_index list = list_for(heap, span);
-    mark_list(heap, list, true);
+    mark_filled(heap, list);
     count_in(&heap->count.free, span);
     return head_of(heap, list);
 }

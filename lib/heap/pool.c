@@ -4,8 +4,9 @@
 #include "heap/slack.h"
 
 void picket_pool_reset(picket_heap *heap) {
-    picket_wipe(&heap->count.held, heap->heads - offsetof(picket_heap, count.held));
-    for (heap_offset head = heap->heads; head != heap->setup.first; head += LINK_BYTES) {
+    picket_wipe(&heap->count.held, heap->setup.heads - offsetof(picket_heap, count.held));
+    heap->count.held.blocks = live_blocks(heap);
+    for (heap_offset head = heap->setup.heads; head != heap->setup.first; head += LINK_BYTES) {
         connect(heap, head, head);
     }
 }
@@ -14,14 +15,14 @@ HOT_INLINE void scrub_footer(picket_heap *heap, heap_offset block_end) {
     store32(heap, block_end - FOOTER_BYTES, 0);
 }
 
-/* Whether a free block is still wiped as far as `reach`, apart from its links and footer. */
+/* Whether a free block is still wiped as far as `limit`, apart from its links and footer. */
 HOT_INLINE bool still_wiped(const picket_heap *heap, heap_offset block, heap_span span,
-                            heap_span reach) {
+                            heap_span limit) {
     if (span <= GRANULE) {
         return true;
     }
     const heap_offset start = block + GRANULE;
-    const size_t length = (reach < span ? reach : span - FOOTER_BYTES) - GRANULE;
+    const size_t length = (limit < span ? limit : span - FOOTER_BYTES) - GRANULE;
     if (!is_inline_length(heap, length)) {
         return range_is_wiped(heap, start, length);
     }
@@ -30,23 +31,6 @@ HOT_INLINE bool still_wiped(const picket_heap *heap, heap_offset block, heap_spa
     return has_mode(heap, MODE_NO_WIPE) ||
            ((load64(heap, start) | load32(heap, last) | load32(heap, last + 4)) == 0 &&
             granules_are_wiped(heap, start + sizeof(uint64_t), (length - 8) / GRANULE * GRANULE));
-}
-
-/* Spans with the same leading bits have the same size class. */
-HOT_INLINE bool remainder_keeps_class(heap_span whole, heap_span span) {
-    return (whole ^ (whole - span)) <= whole >> (CLASS_STEP_BITS + 1);
-}
-
-/* What is left of a free block takes its place on the list. */
-HOT_INLINE bool shorten(picket_heap *heap, heap_offset block, heap_span whole, heap_span span) {
-    const heap_offset prev = follow(heap, node_of(block), PREV);
-    const heap_offset next = follow(heap, node_of(block), NEXT);
-    if (UNLIKELY(prev == 0 || next == 0)) {
-        return false;
-    }
-    write_free_block(heap, block + span, whole - span, prev, next);
-    heap->count.free.bytes -= (uint32_t)span;
-    return true;
 }
 
 /* Lists what is left of a free block once its start is taken. */
@@ -80,9 +64,6 @@ HOT_INLINE bool take_whole(picket_heap *heap, heap_offset block, heap_span whole
 
 /* `whole` is the free block's span, or 0 at the sentinel. */
 HOT_INLINE bool cut(picket_heap *heap, heap_offset block, heap_span whole, heap_span span) {
-    if (!BUILT_FOR_SIZE && span < whole && remainder_keeps_class(whole, span)) {
-        return shorten(heap, block, whole, span);
-    }
     if (whole != 0 && UNLIKELY(!unlist_block(heap, block, whole))) {
         return false;
     }
@@ -109,7 +90,7 @@ heap_offset picket_pool_alloc_at(picket_heap *heap, heap_offset block, size_t si
     if (UNLIKELY(!take(heap, block, span_for(size)))) {
         return FOUND_DAMAGE;
     }
-    make_live(heap, block, size, STATE_FREE);
+    make_block(heap, block, size, 0);
     return block;
 }
 

@@ -18,6 +18,7 @@ bool picket_quarantine_release(picket_heap *heap, held_queue *queue) {
         return false;
     }
     dequeue(heap, queue, span, next);
+    heap->count.held.blocks--;
     heap->latest = block != heap->latest ? heap->latest : 0;
     queue->newest = next != 0 ? queue->newest : 0;
     return picket_pool_release(heap, block, span, left_flag_of(read_header(heap, block)),
@@ -40,26 +41,32 @@ static held_queue *next_victim(picket_heap *heap, heap_offset kept, uint32_t lea
 }
 
 bool picket_quarantine_make_room(picket_heap *heap, held_queue *queue, heap_span span) {
-    const bool is_shared = queue == &heap->queues[SHARED_QUEUE];
-    const bool is_full = !fits_window(heap, queue, span) && !queues_may_grow(heap);
-    if ((is_shared || is_full) && queue->oldest != 0 && !picket_quarantine_release(heap, queue)) {
+    bool is_full = queue == &heap->queues[SHARED_QUEUE];
+    if (!is_full && !fits_window(heap, queue, span)) {
+        if (!recheck_next(heap, queue, span)) {
+            return false;
+        }
+        is_full = !queues_may_grow(heap);
+    }
+    if (is_full && queue->oldest != 0 && !picket_quarantine_release(heap, queue)) {
         return false;
     }
     while (heap->count.held.bytes > heap->setup.held_byte_cap ||
-           heap->count.held.blocks >= heap->setup.held_block_cap) {
+           held_blocks(heap) >= heap->setup.held_block_cap) {
         held_queue *const victim = next_victim(heap, 0, 0);
         if (victim == NULL || !picket_quarantine_release(heap, victim)) {
             return false;
         }
     }
-    return is_shared || fits_window(heap, queue, span) || recheck_next(heap, queue, span);
+    return true;
 }
 
 bool picket_quarantine_shed(picket_heap *heap, heap_span span) {
-    const size_t batch = MIN_BATCH + span / REQUEST_BYTES_PER_RELEASE;
-    for (size_t count = 0; count < batch && count < MAX_BATCH; count++) {
-        /* Short queues are those in busy use, and they keep little memory. */
-        const uint32_t least = heap->count.held.bytes / SHORT_QUEUE_SHARE;
+    const size_t extra = span / REQUEST_BYTES_PER_RELEASE;
+    size_t left = MIN_BATCH + (extra < MAX_BATCH - MIN_BATCH ? extra : MAX_BATCH - MIN_BATCH);
+    do {
+        /* Short queues are those in busy use, and keep little memory. Sparing them is faster. */
+        const uint32_t least = BUILT_FOR_SIZE ? 0 : heap->count.held.bytes / SHORT_QUEUE_SHARE;
         held_queue *const victim = next_victim(heap, heap->latest, least);
         if (victim == NULL) {
             break;
@@ -67,7 +74,7 @@ bool picket_quarantine_shed(picket_heap *heap, heap_span span) {
         if (!picket_quarantine_release(heap, victim)) {
             return false;
         }
-    }
+    } while (--left > 0);
     return true;
 }
 

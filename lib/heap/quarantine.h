@@ -15,9 +15,13 @@
 #include "heap/slack.h"
 
 enum {
-    SHARED_QUEUE = 0,   /* holds the latest block that is too large for a queue of its own */
-    BATCH_BYTES = 1024, /* the most that is cut into blocks of one span at a time */
-    SWOLLEN_SHARE = 16,
+    SHARED_QUEUE = 0,       /* holds the latest block that is too large for a queue of its own */
+    MIN_BATCH_BYTES = 1024, /* the bounds on what is cut into blocks of one span at a time */
+    MAX_BATCH_BYTES = 3 * MAX_FAST_SPAN,
+    ROOMY_32NDS = 21, /* about two thirds; merging later than that costs utilisation */
+    ROOMY_PEAKS = 2,
+    MIN_ROOMY_REGION = 1 << 20,
+    SWOLLEN_SHARE = 32,
     ALWAYS_HELD_SHARE = 2048,
 };
 
@@ -50,35 +54,33 @@ HOT_SHARED held_queue *queue_for(const picket_heap *heap, heap_span span) {
 
 /* For a span that has a queue to itself. */
 HOT_INLINE held_queue *own_queue(picket_heap *heap, heap_span span) {
-    return (held_queue *)((unsigned char *)heap->queues + span * (sizeof(held_queue) / GRANULE));
+    return (held_queue *)((unsigned char *)heap->queues + span);
 }
 
 /* Appends a block that has, or is about to get, its held header. */
-HOT_INLINE void enqueue(picket_heap *heap, held_queue *queue, heap_offset block, heap_span span) {
-    queue->bytes += (uint32_t)span;
+HOT_INLINE void enqueue(picket_heap *heap, held_queue *queue, block_site site) {
+    queue->bytes += (uint32_t)site.span;
+    heap->count.held.bytes += (uint32_t)site.span;
     const heap_offset newest = queue->newest;
-    queue->newest = (stored_offset)block;
-    heap->latest = (stored_offset)block;
-    count_in(&heap->count.held, span);
-    store64(heap, queue_link_of(block, span), key_of(heap, block));
+    queue->newest = (stored_offset)site.at;
+    heap->latest = (stored_offset)site.at;
+    store64(heap, end_at(&site) - LINK_BYTES, key_at(heap, &site));
     if (LIKELY(newest != 0)) {
         /* Changing the old link, where one might replace it, keeps any damage to it in sight. */
-        REFRESH(span);
-        const heap_offset link = queue_link_of(newest, span);
-        store64(heap, link, load64(heap, link) ^ encode(block));
+        const heap_offset link = queue_link_of(newest, site.span);
+        store64(heap, link, load64(heap, link) ^ encode(site.at));
     } else {
-        queue->oldest = (stored_offset)block;
+        queue->oldest = (stored_offset)site.at;
     }
 }
 
 /* Holds a verified live block, and counts it as freed. The quarantine must have room. */
-HOT_INLINE void hold(picket_heap *heap, held_queue *queue, heap_offset block, size_t extent) {
-    const heap_span span = span_of_extent(extent);
-    count_freed(heap, extent);
-    enqueue(heap, queue, block, span);
-    REFRESH(block);
-    add_to_header(heap, block, STATE_HELD - STATE_LIVE);
-    wipe_granules(heap, block + HEADER_BYTES, span - GRANULE);
+HOT_INLINE void hold(picket_heap *heap, held_queue *queue, block_site site) {
+    REFRESH(site.at);
+    enqueue(heap, queue, site);
+    add_to_header(heap, site.at, STATE_HELD - STATE_LIVE);
+    wipe_granules(heap, site.at + HEADER_BYTES, site.span - GRANULE);
+    count_freed(heap, site.reach);
 }
 
 /* Cuts wiped memory into held blocks, ahead of the one block that their queue may have. */
@@ -98,15 +100,18 @@ HOT_INLINE void stock_queue(picket_heap *heap, heap_offset from, heap_offset to,
     }
 }
 
-/* Checks all of a held block that should have this span. Returns its link, or BROKEN_LINK. */
-HOT_INLINE heap_offset check_held(const picket_heap *heap, heap_offset block, heap_span span) {
+/* Checks all of a held block that should have the span of this reach. Returns its link, or
+ * BROKEN_LINK. */
+HOT_INLINE heap_offset check_held(const picket_heap *heap, heap_offset block, size_t reach) {
+    const heap_span span = span_of_reach(reach);
     if (UNLIKELY(!granules_are_wiped(heap, block + HEADER_BYTES, span - GRANULE))) {
         return BROKEN_LINK;
     }
-    /* This leaves the slack, the left flag and nothing else. */
-    const block_header rest = make_header(span, STATE_HELD | LEFT_FREE) - read_header(heap, block);
-    return LIKELY((rest & ~make_header(GRANULE - 1, LEFT_FREE)) == 0) ? next_held(heap, block, span)
-                                                                      : BROKEN_LINK;
+    /* This leaves the left flag, and how the slack differs. */
+    const block_header rest =
+        read_header(heap, block) ^ ((block_header)reach << REACH_SHIFT | STATE_HELD);
+    const block_header may_differ = (GRANULE - 1) << REACH_SHIFT | LEFT_FREE;
+    return LIKELY((rest & ~may_differ) == 0) ? next_held(heap, block, span) : BROKEN_LINK;
 }
 
 /* Takes the oldest block, once checked, off its queue. If it was the only one, the caller clears
@@ -114,7 +119,7 @@ HOT_INLINE heap_offset check_held(const picket_heap *heap, heap_offset block, he
 HOT_INLINE void dequeue(picket_heap *heap, held_queue *queue, heap_span span, heap_offset next) {
     queue->oldest = (stored_offset)next;
     queue->bytes -= (uint32_t)span;
-    count_out(&heap->count.held, span);
+    heap->count.held.bytes -= (uint32_t)span;
 }
 
 /* A queue's newest block always stays. */
@@ -122,19 +127,22 @@ HOT_INLINE bool queue_can_serve(const held_queue *queue) {
     return queue->oldest != queue->newest;
 }
 
-/* Makes the oldest block live. Damage changes nothing. */
-HOT_INLINE bool reuse_oldest(picket_heap *heap, held_queue *queue, size_t size) {
-    const heap_offset block = queue->oldest;
-    const heap_offset next = check_held(heap, block, span_for(size));
+/* Makes the oldest block live, and gives it through `block`. Damage changes nothing. */
+HOT_INLINE bool reuse_oldest(picket_heap *heap, held_queue *queue, size_t reach,
+                             heap_offset *block) {
+    const heap_offset next = check_held(heap, queue->oldest, reach);
     if (UNLIKELY(next == BROKEN_LINK)) {
         return false;
     }
-    const block_flags left_flag = left_flag_of(read_header(heap, block));
-    dequeue(heap, queue, span_for(size), next);
-    if (!BUILT_FOR_SIZE) {
-        __builtin_prefetch(address_of(heap, next));
-    }
-    make_live(heap, block, size, STATE_HELD | left_flag);
+    block_site site;
+    locate(heap, &site, queue->oldest, reach);
+    const block_flags left_flag = left_flag_of(read_header(heap, site.at));
+    REFRESH(site.at);
+    REFRESH(site.reach);
+    dequeue(heap, queue, site.span, next);
+    PREFETCH(address_of(heap, next));
+    make_live(heap, site, left_flag, CANARY_AFTER_ZEROS);
+    *block = site.at;
     return true;
 }
 
@@ -142,30 +150,47 @@ HOT_INLINE bool fits_window(const picket_heap *heap, const held_queue *queue, he
     return queue->bytes + (uint32_t)span <= heap->setup.window;
 }
 
-HOT_INLINE uint32_t spare_bytes(const picket_heap *heap) {
-    return heap->end - heap->top + heap->count.free.bytes;
-}
-
-/* A queue outgrows its window only while less is held than is free. */
-HOT_INLINE bool queues_may_grow(const picket_heap *heap) {
-    return heap->count.held.bytes <= spare_bytes(heap);
-}
-
 /* Checks the block that one more would push out of the window. Damage changes nothing. */
 HOT_INLINE bool recheck_next(const picket_heap *heap, held_queue *queue, heap_span span) {
-    const heap_offset due = queue->bytes > heap->setup.window ? queue->unchecked : queue->oldest;
-    const heap_offset next = check_held(heap, due, span);
+    const bool is_past = LIKELY(queue->bytes > heap->setup.window);
+    const heap_offset next = check_held(heap, is_past ? queue->unchecked : queue->oldest, span);
     if (UNLIKELY(next == BROKEN_LINK)) {
         return false;
     }
     queue->unchecked = (stored_offset)next;
+    PREFETCH(address_of(heap, next));
+    PREFETCH(address_of(heap, queue_link_of(next, span)));
     return true;
+}
+
+HOT_INLINE uint32_t spare_bytes(const picket_heap *heap) {
+    return heap->end - heap->top + heap->count.free.bytes;
+}
+
+/* A queue outgrows its window only while at most twice as much is held as is free. */
+HOT_INLINE bool queues_may_grow(const picket_heap *heap) {
+    return heap->count.held.bytes / 2 <= spare_bytes(heap);
+}
+
+/* Whether a heap with this many busy bytes can afford to leave its held blocks as they are. That
+ * strews the live ones over more of the region, so it is bounded by their peak, and a small region
+ * never does it. */
+HOT_INLINE bool is_roomy(const picket_heap *heap, heap_span busy) {
+    return !BUILT_FOR_SIZE && LIKELY(busy <= (heap_span)heap->end / 32 * ROOMY_32NDS) &&
+           LIKELY(busy / ROOMY_PEAKS <= heap->peak) && LIKELY(heap->end >= MIN_ROOMY_REGION);
+}
+
+HOT_INLINE void note_peak(picket_heap *heap) {
+    if (!BUILT_FOR_SIZE) {
+        heap->peak = heap->count.live.bytes > heap->peak ? heap->count.live.bytes : heap->peak;
+    }
 }
 
 /* Held blocks break up free memory. Past a share of it, they are merged before more is taken. */
 HOT_INLINE bool quarantine_is_swollen(const picket_heap *heap) {
-    return heap->count.held.bytes - heap->queues[SHARED_QUEUE].bytes >
-           spare_bytes(heap) / SWOLLEN_SHARE + heap->end / ALWAYS_HELD_SHARE;
+    return !is_roomy(heap, heap->top - heap->count.free.bytes) &&
+           heap->count.held.bytes - heap->queues[SHARED_QUEUE].bytes >
+               spare_bytes(heap) / SWOLLEN_SHARE + heap->end / ALWAYS_HELD_SHARE;
 }
 
 /* Merges a queue's oldest block into the pool. */

@@ -6,10 +6,12 @@
 HOT_INLINE void reshape(picket_heap *heap, heap_offset old, size_t old_extent, heap_offset block,
                         size_t size) {
     const size_t old_size = old_extent - HEADER_BYTES;
+    block_site site;
+    locate(heap, &site, old, reach_of(old_extent));
     if (size > old_size) {
-        fill_slack(heap, old, old_extent, ZEROS_AFTER_DATA);
+        fill_slack(heap, site, ZEROS_AFTER_DATA);
     }
-    count_freed(heap, old_extent);
+    count_freed(heap, site.reach);
     if (block != old) {
         store64(heap, old, 0);
         if (IS_WATCHED(heap)) {
@@ -17,7 +19,8 @@ HOT_INLINE void reshape(picket_heap *heap, heap_offset old, size_t old_extent, h
         }
         picket_copy(payload_of(heap, block), payload_of(heap, old), old_size);
     }
-    make_live(heap, block, size, STATE_LIVE | left_flag_of(read_header(heap, block)));
+    locate(heap, &site, block, reach_for(size));
+    make_live(heap, site, left_flag_of(read_header(heap, block)), CANARY_AFTER_DATA);
     if (IS_WATCHED(heap)) {
         const heap_offset end = block + span_for(size);
         const heap_offset old_end = old + span_of_extent(old_extent);
@@ -98,65 +101,106 @@ HOT_APART void *resize(picket_heap *heap, heap_offset block, size_t size) {
 }
 
 /* The general path. */
-HOT_APART void *realloc_any(picket_heap *heap, heap_offset at, size_t size) {
-    void *const pointer = pointer_at(heap, at);
+HOT_APART void *realloc_checked(picket_heap *heap, void *pointer, size_t size) {
     if (pointer == NULL) {
         return picket_heap_alloc(heap, size);
     }
     const bool passed = picket_heap_admit(heap, PICKET_CALL_REALLOC, pointer, NULL) == PICKET_OK;
-    void *const payload = passed ? resize(heap, at, size) : NULL;
+    void *const payload = passed ? resize(heap, place_of(heap, pointer), size) : NULL;
     picket_heap_leave(heap, PICKET_CALL_REALLOC);
     return payload;
 }
 
-/* The next three are apart, so that each needs few registers. */
+/* The functions from here to picket_heap_realloc are apart, so that each needs few registers. */
 
-HOT_APART void *copy_and_hold(picket_heap *heap, heap_offset old, heap_offset block,
-                              size_t old_extent) {
-    const heap_span span = span_of_extent(old_extent);
-    ASSUME(span >= GRANULE && span < MAX_FAST_SPAN);
-    granules_copy(payload_of(heap, block), payload_of(heap, old), span - GRANULE);
-    store64(heap, queue_link_of(block, span), load64(heap, queue_link_of(old, span)));
-    fill_slack(heap, block, old_extent, ZEROS_AFTER_DATA);
-    REFRESH(old);
-    hold(heap, own_queue(heap, span), old, old_extent);
-    REFRESH(block);
-    return payload_of(heap, block);
+HOT_APART void *realloc_any(picket_heap *heap, heap_offset at, size_t size) {
+    void *const pointer = pointer_at(heap, at);
+    block_site site;
+    return takes_fast_paths(heap) && LIKELY(pass_gate(heap, pointer, &site))
+               ? resize(heap, site.at, size)
+               : realloc_checked(heap, pointer, size);
+}
+
+HOT_APART void *copy_and_hold(picket_heap *heap, heap_offset at, heap_offset block, size_t reach) {
+    assume_fast_span(span_of_reach(reach));
+    const heap_span span = span_of_reach(reach);
+    granules_copy(payload_of(heap, block), payload_of(heap, at), span - GRANULE);
+    REFRESH(at);
+    REFRESH(reach);
+    block_site old;
+    locate(heap, &old, at, reach);
+    old.span = span;
+    old.end = at + span;
+    /* The old canary stays behind, and so does the smallest block's header. */
+    const granule tail = load128(heap, old.end - GRANULE) & ~slack_mask(reach);
+    if (LIKELY(span != GRANULE)) {
+        store128(heap, block + span - GRANULE, tail);
+    } else {
+        store64(heap, block + HEADER_BYTES, tail[1]);
+    }
+    void *payload = payload_of(heap, block);
+    REFRESH(payload);
+    hold(heap, own_queue(heap, span), old);
+    return payload;
+}
+
+/* For a new size whose queue cannot serve. */
+HOT_APART void *move_to_pool(picket_heap *heap, heap_offset old, size_t reach, size_t old_reach) {
+    const size_t size = size_of_reach(reach);
+    const heap_offset block = picket_fit_alloc(heap, size, RELIEF_NONE);
+    if (UNLIKELY(block == FOUND_DAMAGE)) {
+        picket_heap_salvage(heap, PICKET_CALL_REALLOC);
+        return NULL;
+    }
+    return LIKELY(block != FOUND_NOTHING) ? copy_and_hold(heap, old, block, old_reach)
+                                          : resize(heap, old, size);
 }
 
 /* A small block that is hemmed in moves from queue to queue. */
-HOT_APART void *move_small(picket_heap *heap, heap_offset old, size_t size, size_t old_extent) {
-    ASSUME(size <= MAX_FAST_SPAN - HEADER_BYTES);
-    held_queue *const queue = own_queue(heap, span_for(size));
-    const heap_offset block = queue->oldest;
-    return LIKELY(queue_can_serve(queue)) && LIKELY(reuse_oldest(heap, queue, size))
-               ? copy_and_hold(heap, old, block, old_extent)
-               : resize(heap, old, size);
+HOT_APART void *move_small(picket_heap *heap, heap_offset old, size_t reach, size_t old_reach) {
+    assume_fast_span(span_of_reach(reach));
+    held_queue *const queue = own_queue(heap, span_of_reach(reach));
+    if (UNLIKELY(!queue_can_serve(queue))) {
+        return move_to_pool(heap, old, reach, old_reach);
+    }
+    heap_offset block = 0;
+    return LIKELY(reuse_oldest(heap, queue, reach, &block))
+               ? copy_and_hold(heap, old, block, old_reach)
+               : resize(heap, old, size_of_reach(reach));
 }
 
-HOT_APART void *resize_within_span(picket_heap *heap, heap_offset block, size_t size,
-                                   size_t old_extent) {
-    const size_t extent = size + HEADER_BYTES;
-    count_freed(heap, old_extent);
-    count_in(&heap->count.live, extent);
-    add_to_header(heap, block, ((int32_t)extent - (int32_t)old_extent) * (1 << EXTENT_SHIFT));
-    fill_slack(heap, block, old_extent, ZEROS_AFTER_DATA);
-    fill_slack(heap, block, extent, CANARY_AFTER_DATA);
-    return payload_of(heap, block);
+HOT_APART void *resize_within_span(picket_heap *heap, heap_offset block, size_t reach,
+                                   size_t old_reach, block_key key) {
+    block_site site;
+    locate(heap, &site, block, old_reach);
+    site.key = key;
+    if (UNLIKELY(!end_holds(heap, &site, 0, AS_WORDS))) {
+        return realloc_any(heap, site.at, size_of_reach(reach));
+    }
+    count_freed(heap, site.reach);
+    count_in(&heap->count.live, reach);
+    add_to_header(heap, site.at, ((int32_t)reach - (int32_t)site.reach) * (1 << REACH_SHIFT));
+    fill_slack(heap, site, ZEROS_AFTER_DATA);
+    site.reach = reach;
+    fill_slack(heap, site, CANARY_AFTER_DATA);
+    return payload_of(heap, site.at);
 }
 
 void *picket_heap_realloc(picket_heap *heap, void *block, size_t size) {
-    const heap_offset at = place_of(heap, block);
-    const size_t extent = is_fast_size(heap, size) ? pass_gate(heap, at) : 0;
-    if (UNLIKELY(extent == 0)) {
-        return realloc_any(heap, at, size);
+    if (!is_fast_size(heap, size)) {
+        return realloc_any(heap, place_of(heap, block), size);
     }
-    const heap_span span = span_of_extent(extent);
-    if (span_for(size) == span) {
-        return resize_within_span(heap, at, size, extent);
+    block_site site;
+    if (UNLIKELY(!is_small_and_live(heap, block, &site))) {
+        return realloc_any(heap, site.at, size);
     }
-    const bool is_hemmed_in = state_of(read_header(heap, at + span)) <= STATE_HELD;
-    return span_for(size) > span && is_hemmed_in && fits_window(heap, own_queue(heap, span), span)
-               ? move_small(heap, at, size, extent)
-               : resize(heap, at, size);
+    if (span_for(size) == site.span) {
+        return resize_within_span(heap, site.at, reach_for(size), site.reach, site.key);
+    }
+    /* The block is hemmed in if its right neighbour is live or held. */
+    return LIKELY(span_for(size) > site.span) &&
+                   LIKELY(fits_window(heap, own_queue(heap, site.span), site.span)) &&
+                   LIKELY(end_holds(heap, &site, STATE_FREE, AS_WORDS))
+               ? move_small(heap, site.at, reach_for(size), site.reach)
+               : realloc_any(heap, site.at, size);
 }

@@ -36,6 +36,23 @@ DEFINE_ACCESS(8)
 DEFINE_ACCESS(32)
 DEFINE_ACCESS(64)
 
+/* Two words at once, at any multiple of 8. */
+HOT_INLINE granule load128(const picket_heap *heap, heap_offset at) {
+    if (MUST_EVADE_ASAN(heap)) {
+        return (granule){load64(heap, at), load64(heap, at + 8)};
+    }
+    return *(const unaligned_vector *)address_of(heap, at);
+}
+
+HOT_INLINE void store128(picket_heap *heap, heap_offset at, granule value) {
+    if (MUST_EVADE_ASAN(heap)) {
+        store64(heap, at, value[0]);
+        store64(heap, at + 8, value[1]);
+    } else {
+        *(unaligned_vector *)address_of(heap, at) = value;
+    }
+}
+
 enum {
     MAX_FAST_SPAN = GRANULE + INLINE_GRANULES_MAX
 }; /* also the largest with a queue of its own */

@@ -1,33 +1,42 @@
 /* A live block's slack, the 0 to 15 bytes after its requested size, and the canary that fills it.
  *
- * A build for size goes a byte at a time. One for speed takes the block's last 16 bytes as two
- * words under masks, with no branch on the slack. */
+ * A build for size goes a byte at a time. One for speed takes the block's last 16 bytes under a
+ * mask, with no branch on the slack. */
 #ifndef PICKET_HEAP_SLACK_H
 #define PICKET_HEAP_SLACK_H
 
-#include "heap/block.h"
+#include "heap/site.h"
 
 HOT_SHARED uint8_t canary_byte(const picket_heap *heap, heap_offset block, heap_offset at) {
     const block_key key = key_of(heap, block);
     return (uint8_t)((uint32_t)(at % 8 < 4 ? key : key >> 32) >> at % 4 * 8);
 }
 
-/* `half` is 0 or 8. */
-HOT_INLINE uint64_t canary_mask(size_t extent, size_t half) {
-    static const uint64_t ramp[4] = {0, 0, UINT64_MAX, UINT64_MAX};
-    const unsigned char *masks = (const unsigned char *)ramp + (span_of_extent(extent) - extent);
-    OPAQUE(masks);
-    return *(const unaligned_u64 *)(masks + half);
+/* Which of a block's last 16 bytes are slack. */
+HOT_INLINE granule slack_mask(size_t reach) {
+#define AFTER(bytes) (UINT64_MAX << 8 * (bytes))
+    static const granule masks[GRANULE] = {
+        {AFTER(1), AFTER(0)}, {AFTER(2), AFTER(0)}, {AFTER(3), AFTER(0)}, {AFTER(4), AFTER(0)},
+        {AFTER(5), AFTER(0)}, {AFTER(6), AFTER(0)}, {AFTER(7), AFTER(0)}, {0, AFTER(0)},
+        {0, AFTER(1)},        {0, AFTER(2)},        {0, AFTER(3)},        {0, AFTER(4)},
+        {0, AFTER(5)},        {0, AFTER(6)},        {0, AFTER(7)},        {0, 0},
+    };
+#undef AFTER
+    return masks[reach % GRANULE];
 }
 
-HOT_INLINE bool canary_holds(const picket_heap *heap, heap_offset block, size_t extent) {
-    const block_key key = key_of(heap, block);
-    uint64_t changed = 0;
-    for (size_t half = 0; half < GRANULE; half += sizeof key) {
-        const uint64_t word = load64(heap, block + span_of_extent(extent) - GRANULE + half);
-        changed |= (word ^ key) & canary_mask(extent, half);
+/* One vector is the fewer steps. But loading it has to wait for any narrower store to its bytes
+ * that is still under way, and a block that is being resized has often just been written. */
+typedef enum tail_reading { AS_VECTOR, AS_WORDS } tail_reading;
+
+HOT_INLINE bool canary_holds(const picket_heap *heap, const block_site *site, tail_reading how) {
+    const heap_offset tail = site->end - GRANULE;
+    const granule mask = slack_mask(site->reach);
+    if (how == AS_VECTOR) {
+        return is_zero((load128(heap, tail) ^ site->key) & mask);
     }
-    return changed == 0;
+    return LIKELY(((load64(heap, tail + 8) ^ site->key) & mask[1]) == 0) &&
+           LIKELY(((load64(heap, tail) ^ site->key) & mask[0]) == 0);
 }
 
 typedef enum slack_filling {
@@ -37,36 +46,42 @@ typedef enum slack_filling {
 } slack_filling;
 
 /* The first filling may overwrite the smallest block's header. */
-HOT_INLINE void fill_slack(picket_heap *heap, heap_offset block, size_t extent,
-                           slack_filling filling) {
-    const heap_offset end = block + span_of_extent(extent);
+HOT_INLINE void fill_slack(picket_heap *heap, block_site site, slack_filling filling) {
     if (BUILT_FOR_SIZE) {
+        const heap_offset end = site.at + span_of_reach(site.reach);
         if (filling == CANARY_AFTER_ZEROS) {
             store64(heap, end - LINK_BYTES, 0);
         }
-        for (heap_offset at = block + extent; at != end; at++) {
-            store8(heap, at, filling != ZEROS_AFTER_DATA ? canary_byte(heap, block, at) : 0);
+        for (heap_offset at = site.at + site.reach - reach_of(0); at != end; at++) {
+            store8(heap, at, filling != ZEROS_AFTER_DATA ? canary_byte(heap, site.at, at) : 0);
         }
         return;
     }
-    const block_key key = filling != ZEROS_AFTER_DATA ? key_of(heap, block) : 0;
-    for (size_t half = 0; half < GRANULE; half += sizeof key) {
-        const heap_offset at = end - GRANULE + half;
-        const uint64_t mask = canary_mask(extent, half);
-        const uint64_t data = filling != CANARY_AFTER_ZEROS ? load64(heap, at) & ~mask : 0;
-        store64(heap, at, data | (key & mask));
+    const granule mask = slack_mask(site.reach);
+    granule tail = mask & (filling != ZEROS_AFTER_DATA ? site.key : 0);
+    if (filling != CANARY_AFTER_ZEROS) {
+        tail |= load128(heap, site.end - GRANULE) & ~mask;
     }
+    store128(heap, site.end - GRANULE, tail);
 }
 
-/* Gives a block its canary and live header, and counts it. `was` is its left flag and the state
- * that it comes from. */
-HOT_INLINE void make_live(picket_heap *heap, heap_offset block, size_t size, block_flags was) {
-    const size_t extent = size + HEADER_BYTES;
-    count_in(&heap->count.live, extent);
-    const uint64_t header = encode_header(heap, block, extent, STATE_LIVE | left_flag_of(was));
-    fill_slack(heap, block, extent,
-               state_of(was) == STATE_LIVE ? CANARY_AFTER_DATA : CANARY_AFTER_ZEROS);
-    store64(heap, block, header);
+/* Gives a block that counts as busy its canary and live header, and counts it as live. */
+HOT_INLINE void make_live(picket_heap *heap, block_site site, block_flags left_flag,
+                          slack_filling filling) {
+    uint64_t header = header_at(heap, &site, left_flag);
+    REFRESH(header);
+    count_in(&heap->count.live, site.reach);
+    fill_slack(heap, site, filling);
+    store64(heap, site.at, header);
+}
+
+/* The same, for memory that has just left the pool. */
+ALWAYS_INLINE void make_block(picket_heap *heap, heap_offset block, size_t size,
+                              block_flags left_flag) {
+    block_site site;
+    locate(heap, &site, block, reach_for(size));
+    heap->count.held.blocks++;
+    make_live(heap, site, left_flag, CANARY_AFTER_ZEROS);
 }
 
 #endif

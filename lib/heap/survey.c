@@ -11,9 +11,9 @@ static void gather_stats(const picket_heap *heap, picket_heap_stats *stats) {
     stats->high_water = heap->top + HEADER_BYTES;
     stats->region_bytes = stats->high_water + untouched;
     stats->overhead_bytes = heap->setup.first + HEADER_BYTES;
-    stats->live_blocks = count->live.blocks - heap->frees;
-    stats->requested_bytes = count->live.bytes - stats->live_blocks * HEADER_BYTES;
-    stats->held_blocks = count->held.blocks;
+    stats->live_blocks = live_blocks(heap);
+    stats->requested_bytes = (uint32_t)(count->live.bytes - stats->live_blocks * reach_for(0));
+    stats->held_blocks = held_blocks(heap);
     stats->held_bytes = count->held.bytes;
     stats->free_blocks = count->free.blocks + (untouched != 0 && !follows_free);
     stats->free_bytes = count->free.bytes + untouched;

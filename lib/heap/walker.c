@@ -84,7 +84,7 @@ HOT_INLINE picket_status check_block(probe *view, walk *pass, size_t *budget) {
         if (status != PICKET_OK) {
             return status;
         }
-        bytes = view->extent;
+        bytes = reach_of(view->extent);
     } else if (state != STATE_RETIRED) {
         const picket_status status = check_freed(view, pass, budget);
         if (status != PICKET_OK || pass->progress != bytes) {
@@ -149,6 +149,7 @@ HOT_INLINE picket_status check_list_link(probe *view, walk *pass, list_index lis
 
 HOT_INLINE picket_status check_queue_link(probe *view, walk *pass, const held_queue *queue) {
     const picket_heap *const heap = view->heap;
+    JOIN(queue);
     const heap_offset next = pass->at != 0 ? next_held(heap, pass->at, view->span) : queue->oldest;
     if (next == 0 && pass->at == queue->newest && pass->progress == queue->bytes) {
         return next_stage(pass);
@@ -172,7 +173,7 @@ static bool caps_hold(probe *view) {
         return false;
     }
     return heap->count.held.bytes - view->span <= heap->setup.held_byte_cap &&
-           heap->count.held.blocks <= heap->setup.held_block_cap;
+           held_blocks(heap) <= heap->setup.held_block_cap;
 }
 
 static picket_status check_totals(probe *view, walk *pass) {
@@ -180,8 +181,9 @@ static picket_status check_totals(probe *view, walk *pass) {
     pass->stage = STAGE_START;
     if (!pass->interrupted) {
         if ((pass->unlisted.blocks | pass->unlisted.bytes) != 0) {
-            return picket_blame_heap(view, PICKET_RULE_LISTED, heap->heads);
+            return picket_blame_heap(view, PICKET_RULE_LISTED, heap->setup.heads);
         }
+        pass->count.held.blocks += pass->count.live.blocks;
         pass->count.live.blocks += heap->frees;
         for (size_t word = 0; word < sizeof(tallies) / sizeof(uint32_t); word++) {
             JOIN(word);

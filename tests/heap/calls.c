@@ -320,6 +320,19 @@ TEST(a_region_of_four_gib) {
     assert_ptr_equal(picket_heap_alloc(it.heap, 0xFFE00000U), blocks[0]);
     expect_healthy();
     picket_heap_unmap(it.heap);
+
+    /* The heap counts 23 bytes more for each block, so its sum passes 32 bits here. */
+    it.heap = picket_heap_map(1 << 20, SIZE_MAX, &lazy);
+    size_t requested = 0;
+    for (size_t size = (4 << 20) + 8; size >= 8; size = size / 32 * 16 + (size > 8 ? 8 : 0)) {
+        while (picket_heap_alloc(it.heap, size) != NULL) {
+            requested += size;
+        }
+    }
+    assert_true(requested + 23 * stats().live_blocks > UINT32_MAX);
+    assert_int_equal(stats().requested_bytes, requested);
+    expect_healthy();
+    picket_heap_unmap(it.heap);
 }
 
 TEST(destroy_leaves_no_contents) {

@@ -49,6 +49,21 @@ TEST(overflow_by_one_byte) {
     }
 }
 
+/* Each of a canary's low seven bits must vary with the secret, wherever the canary starts. */
+TEST(a_canary_starts_with_any_of_128_values) {
+    for (size_t size = 0; size <= 16; size++) {
+        bool seen[256] = {false};
+        for (uint64_t secret = 1; secret <= 2000; secret++) {
+            picket_heap *const heap = open_heap_with(256, (picket_heap_options){.secret = secret});
+            const unsigned char *const block = picket_heap_alloc(heap, size);
+            seen[block[size]] = true;
+        }
+        for (size_t value = 0; value < COUNT_OF(seen); value++) {
+            assert_int_equal(seen[value], value >= 128);
+        }
+    }
+}
+
 TEST(overflow_anywhere_in_the_slack) {
     for (size_t size = 9; size < 24; size++) {
         open_heap(4096);
@@ -375,6 +390,7 @@ TEST(the_block_just_freed_is_the_last_resort) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         HEAP_TEST(overflow_by_one_byte),
+        HEAP_TEST(a_canary_starts_with_any_of_128_values),
         HEAP_TEST(overflow_anywhere_in_the_slack),
         HEAP_TEST(overflow_of_a_block_from_each_call),
         HEAP_TEST(long_overflow_is_blamed_on_its_source),

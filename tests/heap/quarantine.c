@@ -45,28 +45,78 @@ TEST(small_requests_split_a_free_block_in_batches) {
     expect_healthy();
 }
 
-TEST(held_blocks_merge_before_a_full_heap_takes_fresh_memory) {
-    open_heap(65536);
-    unsigned char *blocks[1000];
-    for (size_t i = 0; i < COUNT_OF(blocks); i++) {
-        blocks[i] = filled_block(24);
+/* Frees so many bytes of one size, and returns the fresh memory that another size then takes. */
+static size_t fresh_bytes_after_freeing(size_t region, size_t bytes) {
+    enum { SIZE = 120, SPAN = 128 };
+    picket_heap *const heap = open_heap(region);
+    unsigned char *const first = filled_block(SIZE);
+    for (size_t at = SPAN; at < bytes; at += SPAN) {
+        assert_ptr_equal(picket_heap_alloc(heap, SIZE), first + at);
     }
-    for (size_t i = 0; i < COUNT_OF(blocks); i++) {
-        must_free(blocks[i]);
+    for (size_t at = 0; at < bytes; at += SPAN) {
+        must_free(first + at);
     }
     const size_t high_water = stats().high_water;
-    for (size_t i = 0; i < 100; i++) {
-        filled_block(120);
+    for (size_t i = 0; i < 20; i++) {
+        filled_block(200);
     }
-    assert_int_equal(stats().high_water, high_water);
     expect_healthy();
+    return stats().high_water - high_water;
+}
+
+TEST(held_blocks_merge_before_a_small_or_full_heap_takes_fresh_memory) {
+    assert_int_equal(fresh_bytes_after_freeing(65536, 32768), 0);
+    assert_int_equal(fresh_bytes_after_freeing(4 << 20, 3 << 20), 0);
+}
+
+TEST(a_roomy_heap_leaves_its_held_blocks_alone) {
+#ifdef __OPTIMIZE_SIZE__
+    skip(); /* a build for size is never roomy */
+#endif
+    assert_int_equal(fresh_bytes_after_freeing(4 << 20, 1 << 20), 20 * 208);
+}
+
+/* Each size leaves a queue behind that no later request can use. */
+TEST(phases_of_other_sizes_do_not_fill_a_large_region) {
+    enum { PHASE_BYTES = 200000 };
+    picket_heap *const heap = open_heap(4 << 20);
+    static void *blocks[PHASE_BYTES / 100];
+    for (size_t size = 100; size <= 1000; size += 32) {
+        for (size_t i = 0; i < PHASE_BYTES / size; i++) {
+            blocks[i] = picket_heap_alloc(heap, size);
+        }
+        for (size_t i = 0; i < PHASE_BYTES / size; i++) {
+            must_free(blocks[i]);
+        }
+    }
+    assert_in_range(stats().high_water, PHASE_BYTES, 4 * PHASE_BYTES);
+    expect_healthy();
+}
+
+/* An aligned request never takes a held block. */
+TEST(aligned_requests_do_not_fill_the_region_with_held_blocks) {
+    picket_heap *const heap = open_heap(65536);
+    for (size_t i = 0; i < 2000; i++) {
+        must_free(picket_heap_alloc_aligned(heap, 64, 120));
+    }
+    assert_in_range(stats().high_water, 1, 8192);
+    expect_healthy();
+}
+
+TEST(freeing_a_full_heap_merges_a_third_of_it_on_the_way) {
+    fresh_bytes_after_freeing(65536, 61440);
+    assert_in_range(stats().held_bytes, 1, 65536 / 3 * 2);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         HEAP_TEST(quarantine_caps),
         HEAP_TEST(small_requests_split_a_free_block_in_batches),
-        HEAP_TEST(held_blocks_merge_before_a_full_heap_takes_fresh_memory),
+        HEAP_TEST(held_blocks_merge_before_a_small_or_full_heap_takes_fresh_memory),
+        HEAP_TEST(a_roomy_heap_leaves_its_held_blocks_alone),
+        HEAP_TEST(phases_of_other_sizes_do_not_fill_a_large_region),
+        HEAP_TEST(aligned_requests_do_not_fill_the_region_with_held_blocks),
+        HEAP_TEST(freeing_a_full_heap_merges_a_third_of_it_on_the_way),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -47,7 +47,7 @@ static void write_link(picket_heap *heap, heap_offset node, link_side side, heap
 }
 
 static void put_on_list(picket_heap *heap, list_index list, heap_offset block) {
-    *bitmap_word(heap, 0) |= 1U << list;
+    mark_filled(heap, list % BITMAP_WORD_BITS);
     count_in(&heap->count.free, SPAN);
     fill_gap(heap, block, SPAN, read_link(heap, head_of(heap, list), NEXT));
 }
@@ -189,11 +189,11 @@ TEST(listed) {
     picket_heap *heap = open_scene();
     assert_true(unlist_block(heap, blocks[1], SPAN));
     count_in(&heap->count.free, SPAN);
-    expect_in_control(PICKET_RULE_LISTED, it.region + heap->heads);
+    expect_in_control(PICKET_RULE_LISTED, it.region + heap->setup.heads);
 
     heap = open_scene();
     heap->queues[3] = queue_of_one(blocks[7]);
-    expect_in_control(PICKET_RULE_LISTED, it.region + heap->heads);
+    expect_in_control(PICKET_RULE_LISTED, it.region + heap->setup.heads);
 }
 
 TEST(order) {
@@ -234,7 +234,7 @@ TEST(quarantine) {
     expect_in_control(PICKET_RULE_QUARANTINE, &heap->queues[3]);
 
     heap = open_scene();
-    unsigned char *many[100];
+    unsigned char *many[200];
     for (size_t i = 0; i < COUNT_OF(many); i++) {
         many[i] = filled_block(SIZE + GRANULE);
     }
@@ -248,7 +248,9 @@ TEST(quarantine) {
     const picket_heap_options caps[] = {{.quarantine_blocks = 2}, {.quarantine_bytes = SPAN}};
     for (size_t i = 0; i < COUNT_OF(caps); i++) {
         heap = open_scene_with(caps[i]);
-        hold(heap, queue_for(heap, SPAN), blocks[9], HEADER_BYTES + SIZE);
+        block_site site;
+        locate(heap, &site, blocks[9], reach_for(SIZE));
+        hold(heap, queue_for(heap, SPAN), site);
         expect_in_control(PICKET_RULE_QUARANTINE, &heap->latest);
     }
 }

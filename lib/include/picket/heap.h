@@ -85,7 +85,7 @@ typedef struct picket_heap_options {
     bool no_quarantine;
 
     /* Leaves freed contents in place, so that writes after free go mostly unseen, and makes free
-     * and alloc take constant time at any size. */
+     * and alloc take constant time at any size. Held blocks are also rechecked later. */
     bool no_wipe;
 
     /* Keeps each free list sorted by address, not LIFO. Inserting is linear in the list. */
