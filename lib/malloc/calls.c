@@ -8,8 +8,8 @@
 /* How hard an allocation tries. */
 typedef enum effort {
     EFFORT_USUAL,
-    EFFORT_AFTER_RELEASE, /* idle memory has gone back to the system */
-    EFFORT_LAST,          /* even the block that was just freed will do */
+    EFFORT_AFTER_RELEASE, /* idle memory has gone back; even the block just freed will do */
+    EFFORT_LAST,          /* that block's slab has gone back too, to serve another size */
 } effort;
 
 static void *alloc_small(thread_context *thread, size_class class_id, size_t size, effort level) {
@@ -24,7 +24,7 @@ static void *alloc_small(thread_context *thread, size_class class_id, size_t siz
         if (queue_length(ring) <= ring->lag) {
             picket_queue_refill(thread, class_id, level != EFFORT_USUAL);
             if (has_fault(thread) || queue_length(ring) == 0 ||
-                (oldest_entry(ring).slot == thread->last_freed && level != EFFORT_LAST)) {
+                (oldest_entry(ring).slot == thread->last_freed && level == EFFORT_USUAL)) {
                 return NULL;
             }
         }
