@@ -35,7 +35,7 @@ enum {
 /* An id's first byte is the id, modulo SHORT_IDS, or one of these. */
 enum { SHORT_IDS = 64, ID_SPECIAL = 0xF0, ID_16_BITS = 0xF5, ID_32_BITS = 0xFB };
 
-enum { SETTING_BITS = 6 };
+enum { SETTING_BITS = 5 };
 _Static_assert(SCRIPT_SETTING_COUNT < 1 << SETTING_BITS, "each setting has a key");
 
 /* Writes nearly always have an offset, so theirs needs no prefix. */

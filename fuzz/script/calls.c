@@ -99,7 +99,7 @@ static model_block *record(script_run *run, script_id id, const script_request *
     }
     if (run->engine != NULL && run->engine->slot_bound != NULL) {
         model_mark_stale(&run->blocks, request->result,
-                         run->engine->slot_bound(run, request->size, request->alignment));
+                         run->engine->slot_bound(request->size, request->alignment));
     }
     model_block *const block = model_add(&run->blocks, request->result, request->size);
     if (block != NULL) {

@@ -234,8 +234,6 @@ uint64_t mutator_some_value(mutator *m, script_setting setting) {
         return chance(m, 40) ? below(m, max + 1) : 0;
     case SCRIPT_SET_MAPPED_LIMIT:
         return (256 << 10) + scaled(m, 1 << 22);
-    case SCRIPT_SET_NURSERY:
-        return SCRIPT_NURSERY_ON;
     case SCRIPT_SET_LANES:
         return UINT64_C(16) << below(m, 2);
     case SCRIPT_SET_PAGE:

@@ -23,17 +23,6 @@ void script_malloc_write_after_last_frees(script_run *run) {
     }
 }
 
-/* The block's own size if its slot was lent to that, or else the largest that the slot holds. */
-static size_t size_to_await(script_run *run, uintptr_t address) {
-    const malloc_state *const state = run->state;
-    const slab_view *const view = view_at(state->heap, (const void *)address);
-    const model_block *const block = model_at_or_before(&run->blocks, address);
-    return view->class_id < NURSERY_CLASSES && block != NULL &&
-                   script_malloc_lent_slot(run, block->size) == view->slot_size
-               ? block->size
-               : smaller(view->slot_size - SLOT_OVERHEAD, state->config.small_limit);
-}
-
 /* Goes on allocating the size of a block that was written just after its free. The model is not
  * told of these blocks, since there can be thousands. */
 void script_malloc_await_recheck(script_run *run) {
@@ -43,10 +32,10 @@ void script_malloc_await_recheck(script_run *run) {
         segment_of(state->heap, (const void *)damage->address) == NULL) {
         return;
     }
-    const size_t size = size_to_await(run, damage->address);
+    const size_t slot_size = view_at(state->heap, (const void *)damage->address)->slot_size;
+    const size_t size = smaller(slot_size - SLOT_OVERHEAD, state->config.small_limit);
     run_begin_call(run, (run_expectation){0});
-    for (size_t left = run_recheck_bound(class_slot_size(class_for_request(size))); left > 0;
-         left--) {
+    for (size_t left = run_recheck_bound(slot_size); left > 0; left--) {
         run->op.kind = SCRIPT_ALLOC;
         void *const block = picket_instance_alloc(script_malloc_enter(run), size);
         run->op.kind = SCRIPT_FREE;

@@ -8,18 +8,6 @@
 /* A refill asks this many contexts for a slab before it makes one. */
 enum { CONTEXTS_ASKED = 4 };
 
-/* As docs/malloc.md gives them. */
-enum { MOST_LOANS = 128 };
-static const uint16_t lent_slots[] = {4608, 1792, 576, 192, 64};
-
-size_t script_malloc_lent_slot(const script_run *run, size_t size) {
-    size_t slot = 0;
-    for (size_t i = 0; i < sizeof lent_slots / sizeof *lent_slots; i++) {
-        slot = size <= lent_slots[i] - 2U ? lent_slots[i] : slot;
-    }
-    return ((const malloc_state *)run->state)->config.has_nursery ? slot : 0;
-}
-
 static size_t refusals_in_call(const malloc_state *state) {
     return state->pages.refusals - state->earlier.refusals;
 }
@@ -35,8 +23,7 @@ static size_t most_charged(const malloc_state *state, const script_request *requ
     if (request->size > state->config.small_limit) {
         return pages;
     }
-    const size_t slot =
-        state->run->engine->slot_bound(state->run, request->size, request->alignment);
+    const size_t slot = state->run->engine->slot_bound(request->size, request->alignment);
     return larger(pages, round_up(8 * (slot + SLAB_ALIGNMENT_MAX), UNIT_BYTES));
 }
 
@@ -112,14 +99,6 @@ static void judge_refusal(script_run *run, const script_request *request) {
     }
 }
 
-static void judge_loan(script_run *run, const script_request *request, size_t slot_size) {
-    malloc_state *const state = run->state;
-    run_statistic_is(run, "the bytes of the slot that was lent",
-                     script_malloc_lent_slot(run, request->size), slot_size);
-    run_statistic_within(run, "the loans to one class", MOST_LOANS,
-                         ++state->loans[class_for_request(request->size)]);
-}
-
 static void judge_slot(script_run *run, const script_request *request) {
     const malloc_state *const state = run->state;
     const void *const block = (const void *)request->result;
@@ -129,15 +108,10 @@ static void judge_slot(script_run *run, const script_request *request) {
                  "one of %zu bytes does not", request->size);
         return;
     }
-    const slab_view *const view = view_at(state->heap, block);
-    if (view->class_id < NURSERY_CLASSES) {
-        judge_loan(run, request, view->slot_size);
-        return;
-    }
     const size_t least = request->size + SLOT_OVERHEAD;
     run_statistic_within(run, "the bytes of the block's slot",
                          larger(round_up(least, MIN_ALIGNMENT), least + least / 8),
-                         view->slot_size);
+                         view_at(state->heap, block)->slot_size);
     if (state->heap->used_bytes > state->earlier_used_bytes &&
         state->peak_threads <= CONTEXTS_ASKED && free_slots_for(state, request->size, true) > 0) {
         run_fail(run, SCRIPT_RULE_LEAK, request->result, 0,

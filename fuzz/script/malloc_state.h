@@ -2,7 +2,6 @@
 #ifndef PICKET_SCRIPT_MALLOC_STATE_H
 #define PICKET_SCRIPT_MALLOC_STATE_H
 
-#include "malloc/layout.h"
 #include "script/malloc_subject.h"
 #include "script/pages.h"
 
@@ -22,11 +21,10 @@ typedef struct malloc_state {
     thread_context *freer;  /* of run->just_freed */
 
     size_t allocations;
-    uint8_t loans[CLASS_COUNT]; /* that the nursery has made, by the request's own class */
-    size_t range_records;       /* at the last audit */
-    picket_status reported;     /* by the call in progress */
-    bool sampled;               /* it is a request for a block against a guard page */
-    script_pages earlier;       /* the page source's counts before that call */
+    size_t range_records;   /* at the last audit */
+    picket_status reported; /* by the call in progress */
+    bool sampled;           /* it is a request for a block against a guard page */
+    script_pages earlier;   /* the page source's counts before that call */
     size_t earlier_used_bytes;
     bool budget_was_tight; /* so that a guard may be missing */
     bool is_probing;       /* a fault is the oracle's own doing, and is kept from the model */
@@ -54,8 +52,6 @@ void script_malloc_judge_defaults(script_run *run, const instance_config *defaul
 void script_malloc_try_another(script_run *run, uint64_t value, uint64_t limit);
 
 /* malloc_requests.c */
-/* The bytes of the slot that the nursery may lend to such a request, or 0. */
-size_t script_malloc_lent_slot(const script_run *run, size_t size);
 void script_malloc_judge_request(script_run *run, const script_request *request);
 
 /* malloc_defences.c */

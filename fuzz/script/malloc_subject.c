@@ -74,9 +74,6 @@ static instance_config configure(malloc_state *state) {
     c.idle_limit = setting_or(run, SCRIPT_SET_IDLE_LIMIT, c.idle_limit);
     c.mapping_budget = setting_or(run, SCRIPT_SET_MAPPING_BUDGET, c.mapping_budget);
     c.huge_after = setting_or(run, SCRIPT_SET_HUGE_AFTER, c.huge_after);
-    const uint64_t nursery = run_setting(run, SCRIPT_SET_NURSERY);
-    c.has_nursery &= nursery == SCRIPT_NURSERY_USUAL ? run->header.target == SCRIPT_TARGET_MALLOC
-                                                     : nursery == SCRIPT_NURSERY_ON;
     const size_t lanes = power_of_two_from(16, setting_or(run, SCRIPT_SET_LANES, c.lane_bytes));
     c.lane_bytes = lanes < c.lane_bytes ? (uint8_t)lanes : c.lane_bytes;
     return c;
@@ -301,12 +298,11 @@ static size_t promised_after(size_t size) {
     return room < WATCHED_BYTES ? room : WATCHED_BYTES;
 }
 
-/* Size classes are at most a quarter apart, but for the nursery's. */
-static size_t slot_bound(const script_run *run, size_t size, size_t alignment) {
+/* Size classes are at most a quarter apart. */
+static size_t slot_bound(size_t size, size_t alignment) {
     const size_t unit = alignment > BLOCK_ALIGNMENT ? alignment : BLOCK_ALIGNMENT;
     const size_t least = (size + 2 + unit - 1) / unit * unit;
-    return larger(least + least / 4 / BLOCK_ALIGNMENT * BLOCK_ALIGNMENT,
-                  unit == BLOCK_ALIGNMENT ? script_malloc_lent_slot(run, size) : 0);
+    return least + least / 4 / BLOCK_ALIGNMENT * BLOCK_ALIGNMENT;
 }
 
 static const script_engine engine = {

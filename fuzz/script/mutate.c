@@ -120,7 +120,7 @@ static unsigned percent_set(script_setting setting) {
         return 70;
     }
     if (setting == SCRIPT_SET_SMALL_LIMIT || setting == SCRIPT_SET_IDLE_LIMIT ||
-        setting == SCRIPT_SET_LANES || setting == SCRIPT_SET_NURSERY) {
+        setting == SCRIPT_SET_LANES) {
         return 50;
     }
     return setting >= SCRIPT_SET_PAGE ? 15 : 25;

@@ -27,7 +27,7 @@ typedef struct script_engine {
     size_t (*checked_after)(size_t size);
     /* For an allocator that cuts freed memory into slots anew, the most that a block's may take.
      * Otherwise NULL. */
-    size_t (*slot_bound)(const script_run *run, size_t size, size_t alignment);
+    size_t (*slot_bound)(size_t size, size_t alignment);
     /* For a subject with memory of its own. */
     bool (*can_touch)(const script_run *run, uintptr_t address, size_t size);
     bool gives_zeros;         /* in every new byte, not only from calloc */

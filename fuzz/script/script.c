@@ -85,7 +85,6 @@ const script_setting_info script_settings[SCRIPT_SETTING_COUNT] = {
     [SCRIPT_SET_WATCHED] = {"watched", 1, {"off", "on"}},
     [SCRIPT_SET_MAPPED_LIMIT] = {"mapped_limit", UINT64_C(1) << 40, {0}},
     [SCRIPT_SET_LANES] = {"lanes", 64, {0}},
-    [SCRIPT_SET_NURSERY] = {"nursery", 2, {"usual", "on", "off"}},
 };
 
 #define KIND(name) (UINT32_C(1) << SCRIPT_##name)
@@ -100,11 +99,10 @@ const script_setting_info script_settings[SCRIPT_SETTING_COUNT] = {
 #define FLIPS (KIND(OVERFLOW) | KIND(UNDERFLOW) | KIND(FLIP))
 #define WRITES (FLIPS | KIND(WRITE))
 
-_Static_assert(SCRIPT_SETTING_COUNT <= 32, "each setting has a bit");
 #define SETTING(name) (UINT32_C(1) << SCRIPT_SET_##name)
 #define HEAP_SETTINGS (((SETTING(LOCKS) << 1) - 1) | SETTING(INTERFACE) | SETTING(WATCHED))
 #define MALLOC_SETTINGS                                                                            \
-    (SETTING(SECRET) | SETTING(MAPPED_LIMIT) | SETTING(LANES) | SETTING(NURSERY) |                 \
+    (SETTING(SECRET) | SETTING(MAPPED_LIMIT) | SETTING(LANES) |                                    \
      ((SETTING(GUARD_EVERY) << 1) - SETTING(PAGE)))
 
 enum { HEAP_BOUND = 128 << 10, MALLOC_BOUND = 16 << 20, CUSTOM_BOUND = 128 << 20 };

@@ -124,16 +124,8 @@ typedef enum script_setting {
 
     SCRIPT_SET_MAPPED_LIMIT, /* bytes that the process allocator's page source maps at once */
     SCRIPT_SET_LANES,        /* bytes in its vectors, if the processor has wider ones */
-    SCRIPT_SET_NURSERY,      /* a script_nursery */
     SCRIPT_SETTING_COUNT
 } script_setting;
-
-/* It is usually on, but not in a fuzz target, whose short scripts would seldom get past it. */
-typedef enum script_nursery {
-    SCRIPT_NURSERY_USUAL,
-    SCRIPT_NURSERY_ON,
-    SCRIPT_NURSERY_OFF,
-} script_nursery;
 
 typedef enum script_interface {
     SCRIPT_INTERFACE_CREATE, /* picket_heap_create, in the runner's region */

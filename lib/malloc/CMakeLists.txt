@@ -3,7 +3,7 @@ find_package(Threads REQUIRED)
 # The allocator as an instance: no global state and none of libc's names.
 set(engine_sources
     calls.c check.c huge.c inspect.c instance.c iterate.c kept.c large.c lock.c mapping.c
-    nursery.c placement.c pool.c queue.c races.c range.c recheck.c slab.c slot.c system_pages.c
+    placement.c pool.c queue.c races.c range.c recheck.c slab.c slot.c system_pages.c
     paths/lanes_16.c paths/lanes_32.c paths/lanes_64.c)
 add_library(picket_malloc_engine STATIC ${engine_sources})
 target_link_libraries(picket_malloc_engine PUBLIC picket_core Threads::Threads)

@@ -52,11 +52,9 @@ static void *alloc_small(thread_context *thread, size_class class_id, size_t siz
 static void *alloc_with_effort(thread_context *thread, const large_request *request, effort level) {
     if (!request->flush && request->size <= thread->small_limit &&
         request->alignment <= SLAB_ALIGNMENT_MAX) {
-        const size_class own = class_for_request(padded_for(request->size, request->alignment));
-        if (own <= class_for_request(thread->small_limit)) {
-            const bool may_borrow = level == EFFORT_USUAL && request->alignment == MIN_ALIGNMENT;
-            return alloc_small(thread, may_borrow ? picket_serving_class(thread, own) : own,
-                               request->size, level);
+        const size_t padded = padded_for(request->size, request->alignment);
+        if (class_for_request(padded) <= class_for_request(thread->small_limit)) {
+            return alloc_small(thread, class_for_request(padded), request->size, level);
         }
     }
     return picket_large_alloc(thread, request);
@@ -239,15 +237,9 @@ static bool fits_slot(const thread_context *thread, const found_slot *found, siz
            found->slot_size - size <= STATE_SLACK_MAX;
 }
 
-/* A slot of the nursery can be lent again, to the new size. */
-static bool keeps_loan(thread_context *thread, const slab_view *view, size_t size) {
-    return view->class_id < NURSERY_CLASSES && size <= thread->small_limit &&
-           picket_serving_class(thread, class_for_request(size)) == view->class_id;
-}
-
 static void *resize(thread_context *thread, const checked_block *block, size_t size) {
     if (block->range == NULL) {
-        if (keeps_class(thread, &block->slot, size) || keeps_loan(thread, block->slot.view, size)) {
+        if (keeps_class(thread, &block->slot, size)) {
             return resize_slot(thread, block->start, &block->slot, size);
         }
     } else if (size > thread->small_limit) {

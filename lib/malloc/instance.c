@@ -28,7 +28,6 @@ instance_config picket_instance_defaults(size_t page_size) {
         .mapping_budget = 32768, /* half of Linux's default vm.max_map_count */
         .lane_bytes = picket_widest_lanes(),
         .huge_after = 512 * 1024,
-        .has_nursery = true,
     };
 }
 
@@ -116,11 +115,7 @@ static thread_context *new_context(instance *heap) {
     thread->lane_bytes = heap->config.lane_bytes;
     thread->heap = heap;
     thread->next = LOAD(heap->threads);
-    if (thread->next != NULL) {
-        thread->id = (uint16_t)(thread->next->id + 1);
-    } else {
-        heap->first_thread = thread;
-    }
+    thread->id = thread->next != NULL ? (uint16_t)(thread->next->id + 1) : 0;
     thread->random = mix_bits(mix_bits(~heap->config.seed) + thread->id);
     pthread_mutex_init(&thread->lock, NULL);
     if (picket_is_frozen_here(heap)) {

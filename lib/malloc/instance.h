@@ -87,7 +87,6 @@ typedef struct instance_config {
     size_t idle_limit;          /* idle bytes, or an eighth of the used bytes if that is more */
     size_t mapping_budget;      /* kernel mappings that guards and moves may cost */
     size_t huge_after;          /* bytes of full slabs before any gets huge pages; SIZE_MAX: none */
-    bool has_nursery;           /* see nursery.c */
     uint8_t lane_bytes;         /* of vectors: 16, 32 or 64, and no more than the default */
 } instance_config;
 

@@ -48,12 +48,6 @@ HIDDEN void picket_retire(const slab_view *view, size_t index);
 HIDDEN void picket_note_filled(thread_context *thread, const slab *filled);
 HIDDEN page_kind picket_pages_for_slab(thread_context *thread, size_class class_id, size_t bytes);
 
-/* nursery.c */
-/* The nursery's class that lends to this one, or else this one. */
-HIDDEN size_class picket_nursery_for(size_class class_id);
-/* That class, if this request is to be a loan. Else the request's own. */
-HIDDEN size_class picket_serving_class(thread_context *thread, size_class class_id);
-
 /* races.c */
 /* Comes before the thread marks any slot of a slab that it has made or adopted. */
 HIDDEN void picket_note_new_owner(thread_context *thread, const slab *owned);
@@ -90,9 +84,7 @@ HIDDEN void picket_send_home(thread_context *thread, const queue_entry *entry);
 /* Forgets the oldest entry, which is retired or belongs to another queue. */
 HIDDEN void picket_queue_drop(thread_context *thread, queue *ring);
 
-/* recheck.c. The period is a little under half of what is promised, since a thread must be seen
- * idle twice. */
-enum { RECHECK_ALLOCATIONS = 230, RECHECK_BYTES = 112 * 1024 };
+/* recheck.c */
 HIDDEN void picket_recheck(thread_context *thread, size_class class_id);
 HIDDEN uint32_t picket_recheck_period(const instance *heap, size_t slot_size);
 

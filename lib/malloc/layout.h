@@ -46,12 +46,9 @@ enum {
     SLAB_ALIGNMENT_MAX = 4096,
     SLOT_OVERHEAD = 2, /* one canary byte and the zero byte */
     CANARY_BYTES = 8,
-    STEP_BYTES = 512,    /* of a wipe or its check */
-    NURSERY_CLASSES = 5, /* see nursery.c */
-    SIZED_CLASSES = 88,
-    CLASS_COUNT = NURSERY_CLASSES + SIZED_CLASSES,
-    BATCH_MAX = 128,   /* slots in one refill */
-    RING_LENGTHS = 11, /* the powers of two that a queue's length can be */
+    STEP_BYTES = 512, /* of a wipe or its check */
+    CLASS_COUNT = 88,
+    BATCH_MAX = 128, /* slots in one refill */
     HUGE_PAGE_BYTES = 2 * 1024 * 1024,
 };
 
@@ -90,23 +87,18 @@ static inline uint64_t bit_run(unsigned first, unsigned count) {
     return UINT64_MAX >> ((64 - count) & 63) << first;
 }
 
-/* The nursery's classes come first. The others' slot sizes step by 16 up to 256, then by an eighth
- * of each power of two. */
+/* Slot sizes step by 16 up to 256, then by an eighth of each power of two. */
 typedef size_t size_class;
 
 static inline size_class class_for_request(size_t size) {
     const size_t last_byte = size + SLOT_OVERHEAD - 1;
     const size_t step_shift = highest_bit(last_byte | 128) - 3;
-    return NURSERY_CLASSES + (step_shift - 4) * 8 + (last_byte >> step_shift);
+    return (step_shift - 4) * 8 + (last_byte >> step_shift);
 }
 
 static inline uint32_t class_slot_size(size_class class_id) {
-    static const uint16_t nursery_sizes[NURSERY_CLASSES] = {64, 192, 576, 1792, 4608};
-    if (class_id < NURSERY_CLASSES) {
-        return nursery_sizes[class_id];
-    }
-    const size_t step = class_id - NURSERY_CLASSES;
-    return (uint32_t)(step < 8 ? 16 * (step + 1) : (9 + step % 8) << (step / 8 + 3));
+    return (uint32_t)(class_id < 8 ? 16 * (class_id + 1)
+                                   : (9 + class_id % 8) << (class_id / 8 + 3));
 }
 
 /* A live slot's state is its slack: the slot's size less the requested size. A queued slot's state
@@ -238,9 +230,8 @@ typedef struct slab_set {
     _Atomic uint32_t checked[QUEUE_KINDS]; /* queue entries before this were rechecked */
     /* For the context's own thread alone. */
     uint32_t swept_activity;
-    uint16_t batch;
+    uint32_t batch;
     uint16_t filled_slots; /* of the slabs that it has filled, until the class counts as dense */
-    uint16_t loan_cost;    /* of what the nursery has served in this class's place */
     bool refilled;         /* since the own queue last ran over */
     thread_context *donor; /* where the search for a slab to adopt goes on */
     thread_context *rechecked; /* where the round of rechecks goes on */
@@ -271,7 +262,6 @@ struct thread_context {
     uint64_t guard_draws;       /* for the reports: allocations that might have been guarded */
     bool unwinding;             /* and whether a stack is being taken */
     picket_fault fault;         /* found in this call, and reported once no lock is held */
-    queue_entry *spare_rings[RING_LENGTHS]; /* outgrown; each links to the next of its length */
 
     _Alignas(CACHE_LINE) instance *heap;
     thread_context *next;
@@ -332,7 +322,6 @@ struct instance {
 
     _Alignas(CACHE_LINE) pthread_mutex_t registry_lock;
     _Atomic(thread_context *) threads; /* newest first; only grows */
-    thread_context *first_thread;      /* which has the nursery */
     thread_context *detached;
     size_t thread_count;
 

@@ -2,12 +2,15 @@
  * wherever it is parked. Each freed slot is rechecked once in each place where it rests. */
 #include "malloc/internal.h"
 
+/* A little under half of what is promised, since a thread must be seen idle twice. */
+enum { PERIOD_ALLOCATIONS = 230, PERIOD_BYTES = 112 * 1024 };
+
 /* For one recheck's visits to other contexts. Reading a busy one's queue costs both a cache miss.
  */
 enum { VISIT_BUDGET = 256, BUSY_VISIT_COST = 32 };
 
 uint32_t picket_recheck_period(const instance *heap, size_t slot_size) {
-    return (uint32_t)smaller(larger(RECHECK_ALLOCATIONS, RECHECK_BYTES / slot_size),
+    return (uint32_t)smaller(larger(PERIOD_ALLOCATIONS, PERIOD_BYTES / slot_size),
                              heap->config.recheck_period);
 }
 
@@ -16,7 +19,7 @@ static void recheck_queue(thread_context *owner, size_class class_id, queue_kind
     const queue *const ring = &owner->queues[class_id][kind];
     _Atomic uint32_t *const checked = &owner->sets[class_id].checked[kind];
     const uint32_t tail = LOAD(ring->tail);
-    if (fault->kind != PICKET_OK || LOAD(ring->head) == tail || LOAD(*checked) == tail) {
+    if (fault->kind != PICKET_OK || LOAD(*checked) == tail || LOAD(ring->head) == tail) {
         return;
     }
     instance *const heap = owner->heap;
@@ -29,14 +32,6 @@ static void recheck_queue(thread_context *owner, size_class class_id, queue_kind
                                 view->slot_size);
     }
     picket_unlock(heap, &heap->pool.lock);
-}
-
-static void recheck_slabs(thread_context *owner, size_class class_id, picket_fault *fault) {
-    if (LOAD(owner->sets[class_id].has_unchecked)) {
-        picket_lock(owner->heap, &owner->lock);
-        picket_slabs_recheck(owner, class_id, fault);
-        picket_unlock(owner->heap, &owner->lock);
-    }
 }
 
 /* A context that is using this class does its own rechecks. Returns the visit's cost. */
@@ -73,12 +68,10 @@ void picket_recheck(thread_context *thread, size_class class_id) {
 
     /* The own queue needs none: allocation reaches all of it within a period. */
     recheck_queue(thread, class_id, QUEUE_FOREIGN, &thread->fault);
-    recheck_slabs(thread, class_id, &thread->fault);
-    const size_class lender = picket_nursery_for(class_id);
-    if (lender != class_id) {
-        recheck_queue(thread, lender, QUEUE_FOREIGN, &thread->fault);
-        recheck_queue(heap->first_thread, lender, QUEUE_OWN, &thread->fault);
-        recheck_slabs(heap->first_thread, lender, &thread->fault);
+    if (LOAD(thread->sets[class_id].has_unchecked)) {
+        picket_lock(heap, &thread->lock);
+        picket_slabs_recheck(thread, class_id, &thread->fault);
+        picket_unlock(heap, &thread->lock);
     }
     picket_pool_recheck(heap, &thread->fault);
 
@@ -93,9 +86,6 @@ void picket_recheck(thread_context *thread, size_class class_id) {
         *cursor = next;
         if (next != thread) {
             spent += recheck_other(next, class_id, &thread->fault);
-            if (lender != class_id) {
-                recheck_queue(next, lender, QUEUE_FOREIGN, &thread->fault);
-            }
         }
     }
 }

@@ -23,7 +23,6 @@ target_link_libraries(malloc_test_support PUBLIC picket_test_support Threads::Th
 picket_add_test(malloc_instance SOURCES test_instance.c
                 LIBRARIES malloc_test_support picket_malloc_engine)
 picket_add_test(malloc_defences SOURCES test_defences.c LIBRARIES picket_malloc_engine)
-picket_add_test(malloc_nursery SOURCES test_nursery.c LIBRARIES picket_malloc_engine)
 picket_add_test(malloc_paging SOURCES test_paging.c LIBRARIES picket_malloc_engine)
 picket_add_test(malloc_interleavings SOURCES test_interleavings.c
                 LIBRARIES picket_malloc_engine Threads::Threads)

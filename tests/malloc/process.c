@@ -137,13 +137,6 @@ void *filled_block(size_t size) {
     return memset(block, 'x', size);
 }
 
-void outgrow_nursery(size_t size) {
-    enum { MOST_LOANS = 128 };
-    for (size_t i = 0; i < MOST_LOANS && size <= LARGEST_LENT; i++) {
-        free(opaque(malloc(size)));
-    }
-}
-
 void assert_all_bytes(const void *block, size_t size, unsigned char value) {
     const unsigned char *bytes = block;
     assert_non_null(bytes);

@@ -9,7 +9,7 @@
 #define MIB (1024 * KIB)
 #define GIB (1024 * MIB)
 
-enum { EXIT_SKIPPED = 77, ADVICE_GUARD_INSTALL = 102, LARGEST_LENT = 4606 };
+enum { EXIT_SKIPPED = 77, ADVICE_GUARD_INSTALL = 102 };
 
 typedef struct outcome {
     int status; /* as waitpid gives it */
@@ -50,8 +50,6 @@ size_t opaque_size(size_t size);
 
 /* malloc that must succeed, with every byte written. */
 void *filled_block(size_t size);
-/* Makes all the requests of this size that the nursery would serve. */
-void outgrow_nursery(size_t size);
 void assert_all_bytes(const void *block, size_t size, unsigned char value);
 
 #endif

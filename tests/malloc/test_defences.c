@@ -84,10 +84,8 @@ static void only_the_start_of_a_slot_passes_for_one(void **state) {
     thread_context *thread = attach_to_new(defaults());
     for (size_class class_id = 0; class_id < CLASS_COUNT; class_id++) {
         const size_t slot_size = class_slot_size(class_id);
-        thread->heap->config.has_nursery = class_id < NURSERY_CLASSES;
         const slab_view *view =
             view_at(thread->heap, picket_instance_alloc(thread, slot_size - SLOT_OVERHEAD));
-        assert_int_equal(view->class_id, class_id);
         const ptrdiff_t span = (ptrdiff_t)(view->slot_count * slot_size);
         for (ptrdiff_t offset = -UNIT_BYTES; offset < span + UNIT_BYTES; offset++) {
             const size_t index = index_for(view, (uintptr_t)offset);

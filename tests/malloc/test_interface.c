@@ -90,13 +90,13 @@ static void statistics_are_exact(void) {
     const picket_malloc_statistics before = picket_malloc_get_statistics();
     void *blocks[1000];
     for (size_t i = 0; i < COUNT_OF(blocks); i++) {
-        blocks[i] = malloc(i < 3 ? MIB + 1 : 62);
+        blocks[i] = malloc(i < 3 ? MIB + 1 : 30);
     }
     const picket_malloc_statistics during = picket_malloc_get_statistics();
     assert_int_equal(during.live_blocks - before.live_blocks, 1000);
     assert_int_equal(during.large_blocks - before.large_blocks, 3);
     assert_int_equal(during.large_bytes - before.large_bytes, 3 * (MIB + 1));
-    assert_int_equal(during.live_bytes - before.live_bytes, 3 * (MIB + 1) + 997 * 64);
+    assert_int_equal(during.live_bytes - before.live_bytes, 3 * (MIB + 1) + 997 * 32);
     assert_in_range(during.used_bytes, during.live_bytes, during.peak_used_bytes);
     assert_in_range(during.mapped_bytes, during.used_bytes + during.idle_bytes, mapped_bytes());
     assert_int_equal(during.threads, 1);

@@ -13,8 +13,7 @@ static size_t page_size(void) {
 }
 
 static thread_context *attach_to_new(void) {
-    instance_config config = picket_instance_defaults(page_size());
-    config.has_nursery = false; /* so that a block's class is that of its size */
+    const instance_config config = picket_instance_defaults(page_size());
     instance *heap = picket_instance_create(&config);
     assert_non_null(heap);
     return picket_instance_attach(heap);

@@ -28,7 +28,6 @@ typedef struct trial {
     const source *from;
     const sink *into;
     threading threads;
-    bool past_nursery;
 } trial;
 
 static picket_fault reported;
@@ -306,9 +305,6 @@ static void immediate_reuse(const trial *setting) {
 static void commit_misuse(const void *argument) {
     const trial *setting = argument;
     picket_malloc_set_fault_handler(record_fault, NULL);
-    if (setting->past_nursery) {
-        outgrow_nursery(setting->size);
-    }
     setting->misuse(setting);
     assert_int_equal(reports, 0);
     assert_int_equal(picket_malloc_check(NULL), PICKET_OK);
@@ -323,15 +319,11 @@ static bool exhaustive;
 
 static void run_trial(const misuse_test *test, size_t size, const source *from, const sink *into,
                       threading threads) {
-    for (int past_nursery = 0; past_nursery <= (size <= LARGEST_LENT); past_nursery++) {
-        const trial setting = {test->misuse, size, from, into, threads, past_nursery};
-        const outcome result = run_child(commit_misuse, &setting);
-        if (result.status != 0) {
-            fail_msg("size %zu, from %s, into %s, threading %d, past the nursery %d: wait status "
-                     "%#x\n%s",
-                     size, from->name, into->name, threads, past_nursery, (unsigned)result.status,
-                     result.errors);
-        }
+    const trial setting = {test->misuse, size, from, into, threads};
+    const outcome result = run_child(commit_misuse, &setting);
+    if (result.status != 0) {
+        fail_msg("size %zu, from %s, into %s, threading %d: wait status %#x\n%s", size, from->name,
+                 into->name, threads, (unsigned)result.status, result.errors);
     }
 }
 

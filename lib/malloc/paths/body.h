@@ -39,8 +39,7 @@ PATH_INLINE void *try_queue(thread_context *thread, queue *ring, size_t size, sl
 PATH_INLINE void *try_short(thread_context *thread, size_t size, size_t padded) {
     const size_t class_bytes = (padded + SLOT_OVERHEAD - 1) / MIN_ALIGNMENT * MIN_ALIGNMENT;
     const size_t offset = opaque(class_bytes) * (sizeof thread->queues[0] / MIN_ALIGNMENT);
-    char *const first = (char *)thread->queues + sizeof thread->queues[0] * NURSERY_CLASSES;
-    return try_queue(thread, pinned((queue *)(first + offset)), size, SHORT);
+    return try_queue(thread, pinned((queue *)((char *)thread->queues + offset)), size, SHORT);
 }
 
 PATH_INLINE void *try_class(thread_context *thread, size_t size, size_t padded,
