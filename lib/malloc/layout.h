@@ -48,7 +48,8 @@ enum {
     CANARY_BYTES = 8,
     STEP_BYTES = 512, /* of a wipe or its check */
     CLASS_COUNT = 88,
-    BATCH_MAX = 128, /* slots in one refill */
+    BATCH_MAX = 128,   /* slots in one refill */
+    RING_LENGTHS = 11, /* the powers of two that a queue's length can be */
     HUGE_PAGE_BYTES = 2 * 1024 * 1024,
 };
 
@@ -262,6 +263,7 @@ struct thread_context {
     uint64_t guard_draws;       /* for the reports: allocations that might have been guarded */
     bool unwinding;             /* and whether a stack is being taken */
     picket_fault fault;         /* found in this call, and reported once no lock is held */
+    queue_entry *spare_rings[RING_LENGTHS]; /* outgrown; each links to the next of its length */
 
     _Alignas(CACHE_LINE) instance *heap;
     thread_context *next;

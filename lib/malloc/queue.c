@@ -5,7 +5,7 @@
 enum {
     QUEUE_BYTES = 32 * 1024,
     FIRST_SLOTS = 16,
-    OWN_SLOTS_MAX = 1024,
+    OWN_SLOTS_MAX = 1 << (RING_LENGTHS - 1),
     FOREIGN_SLOTS_MAX = 256,
     LAG_MAX = 4,
     SHUFFLED_RUN = 8,
@@ -21,6 +21,23 @@ static size_t most_slots(const thread_context *thread, queue_kind kind, size_t s
                    smaller(by_kind, thread->heap->config.queue_slots));
 }
 
+/* Records are never given back, so an outgrown ring waits for the next queue that needs one. */
+static queue_entry *take_ring(thread_context *thread, size_t capacity) {
+    queue_entry **const spare = &thread->spare_rings[lowest_bit(capacity)];
+    queue_entry *const entries = *spare;
+    if (entries == NULL) {
+        return picket_new_record(thread->heap, capacity * sizeof *entries);
+    }
+    *spare = (void *)entries->slot;
+    return entries;
+}
+
+static void spare_ring(thread_context *thread, queue_entry *entries, size_t capacity) {
+    queue_entry **const spare = &thread->spare_rings[lowest_bit(capacity)];
+    entries->slot = (void *)*spare;
+    *spare = entries;
+}
+
 /* Queues start small, since most are little used. */
 bool picket_queue_open(thread_context *thread, size_class class_id, queue_kind kind) {
     queue *const ring = &thread->queues[class_id][kind];
@@ -30,7 +47,7 @@ bool picket_queue_open(thread_context *thread, size_class class_id, queue_kind k
     const uint32_t slot_size = class_slot_size(class_id);
     const size_t most = most_slots(thread, kind, slot_size);
     const size_t capacity = smaller(most, FIRST_SLOTS);
-    ring->entries = picket_new_record(thread->heap, capacity * sizeof(queue_entry));
+    ring->entries = take_ring(thread, capacity);
     if (ring->entries == NULL) {
         return false;
     }
@@ -51,7 +68,7 @@ static bool grow(thread_context *thread, queue *ring, queue_kind kind) {
     if (capacity > most_slots(thread, kind, ring->slot_size)) {
         return false;
     }
-    queue_entry *const entries = picket_new_record(thread->heap, capacity * sizeof *entries);
+    queue_entry *const entries = take_ring(thread, capacity);
     if (entries == NULL) {
         return false;
     }
@@ -60,6 +77,7 @@ static bool grow(thread_context *thread, queue *ring, queue_kind kind) {
     }
     /* Other threads read a queue's entries only under this lock. */
     picket_lock(thread->heap, &thread->heap->pool.lock);
+    spare_ring(thread, ring->entries, capacity / 2);
     ring->entries = entries;
     ring->mask = (uint16_t)(capacity - 1);
     ring->limit = (uint16_t)capacity;
@@ -248,6 +266,14 @@ static void push_shuffled(thread_context *thread, queue *ring, const queue_entry
     RELEASE(ring->tail, (uint32_t)(tail + count));
 }
 
+/* Batches soon reach one shuffled run, and then grow slowly, so that a class that is little used
+ * touches little memory. */
+static size_t batch_after(size_t batch, size_t slot_size) {
+    const size_t first = smaller(FIRST_BATCH_BYTES / slot_size, SHUFFLED_RUN);
+    const size_t step = batch / (batch < SHUFFLED_RUN ? 2 : 16) + 1;
+    return smaller(larger(batch + step, first), BATCH_MAX);
+}
+
 void picket_queue_refill(thread_context *thread, size_class class_id, bool urgent) {
     if (thread->fresh_bytes >= SWEEP_BYTES) {
         sweep(thread);
@@ -255,9 +281,7 @@ void picket_queue_refill(thread_context *thread, size_class class_id, bool urgen
     queue *const ring = &thread->queues[class_id][QUEUE_OWN];
     slab_set *const set = &thread->sets[class_id];
     const size_t needed = ring->lag + 1U - queue_length(ring);
-    /* Batches start small and grow, so that a class that is little used touches little memory. */
-    const size_t batch = smaller(
-        larger(set->batch + set->batch / 2 + 1, FIRST_BATCH_BYTES / ring->slot_size), BATCH_MAX);
+    const size_t batch = batch_after(set->batch, ring->slot_size);
     if (2 * set->batch > ring->mask && 2 * batch > ring->mask + 1U) {
         grow(thread, ring, QUEUE_OWN);
     }

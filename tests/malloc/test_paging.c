@@ -1,4 +1,4 @@
-/* Choices that only change speed and memory: huge pages, and the stock of kept ranges. */
+/* Choices that only change speed and memory: huge pages, kept ranges and spare rings. */
 #include "malloc/layout.h"
 #include "support/testing.h"
 
@@ -84,6 +84,19 @@ static void churning_large_blocks_mostly_stay_in_place(void **state) {
     assert_in_range(moves, 0, ROUNDS / 4);
 }
 
+static void a_queue_takes_the_rings_that_another_outgrew(void **state) {
+    thread_context *thread = *state;
+    const queue *const first = thread->queues[class_for_request(1)];
+    picket_instance_alloc(thread, 1);
+    const queue_entry *const outgrown = first->entries;
+    for (size_t count = 0; count < 100; count++) {
+        picket_instance_alloc(thread, 1);
+    }
+    picket_instance_alloc(thread, 100);
+    assert_ptr_not_equal(first->entries, outgrown);
+    assert_ptr_equal(thread->queues[class_for_request(100)]->entries, outgrown);
+}
+
 #define ON_A_NEW_HEAP(test) cmocka_unit_test_setup_teardown(test, attach, check_and_destroy)
 
 int main(void) {
@@ -92,6 +105,7 @@ int main(void) {
         ON_A_NEW_HEAP(a_size_that_fills_slabs_gets_them_alone),
         ON_A_NEW_HEAP(a_large_program_risks_no_more_than_its_own_size),
         ON_A_NEW_HEAP(churning_large_blocks_mostly_stay_in_place),
+        ON_A_NEW_HEAP(a_queue_takes_the_rings_that_another_outgrew),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
