@@ -211,6 +211,9 @@ uint64_t mutator_some_value(mutator *m, script_setting setting) {
         if (m->subject->engine == NULL) {
             return 1024 + scaled(m, 1 << 17);
         }
+        if (chance(m, 4)) {
+            return SCRIPT_ROOMY_LEAST + scaled(m, SCRIPT_ROOMY_MOST - SCRIPT_ROOMY_LEAST);
+        }
         return chance(m, 10) ? below(m, 300) : 256 + below(m, UINT64_C(512) << below(m, 7));
     case SCRIPT_SET_SPARE:
         return scaled(m, 1 << 15);

@@ -78,15 +78,20 @@ static void judge_refusal(script_run *run, const script_request *request, uint64
 /* The heap's own words lie at the ends of a free block, and would give its secret away. */
 static void judge_leftovers(script_run *run, const script_request *request) {
     const uint8_t *const bytes = (const uint8_t *)request->result;
+    const model_block *const old = request->resized;
     const model_block *const first = model_reaching(&run->blocks, request->result);
     /* A block in the wrong place breaks another rule. */
     if ((run->claims & PICKET_WIPES) == 0 || request->result % HEAP_UNIT != 0 ||
         !region_holds(&run->region, request->result, request->size) ||
-        (first != NULL && first->live && first->address < request->result + request->size)) {
+        (first != NULL && first->live && first != old &&
+         first->address < request->result + request->size)) {
         return;
     }
-    for (size_t i = 0; i < request->size; i++) {
-        if (i == EDGE_BYTES && request->size > 2 * EDGE_BYTES) {
+    /* A block that slides down still has its own last bytes where they were. */
+    const bool slid = old != NULL && old->address - request->result < request->size;
+    const size_t from = old == NULL ? 0 : old->size + (slid ? old->address - request->result : 0);
+    for (size_t i = from; i < request->size; i++) {
+        if (i == from + EDGE_BYTES && request->size > from + 2 * EDGE_BYTES) {
             i = request->size - EDGE_BYTES;
         }
         const uint8_t byte = script_region_peek(&bytes[i]);
@@ -213,7 +218,7 @@ void script_heap_judge_request(script_run *run, const script_request *request) {
                  "a request for %zu bytes got that block", request->size);
     }
     /* Only a fuzz target's region is known to have held nothing but dirt. */
-    if (resized == NULL && run->op.kind != SCRIPT_CALLOC && run->target->max_region > 0) {
+    if (run->op.kind != SCRIPT_CALLOC && run->target->max_region > 0) {
         judge_leftovers(run, request);
     }
 }

@@ -136,7 +136,8 @@ static void start_afresh(mutator *m) {
     }
     /* Most users have the default options and a heap that is well in use, with paths of its own. */
     if ((m->target->settings >> SCRIPT_SET_LISTS & 1) != 0 && chance(m, 15)) {
-        list->header = (script_header){list->header.target, {(16 << 10) + scaled(m, 48 << 10)}};
+        const uint64_t region = (chance(m, 25) ? 1 << 20 : 16 << 10) + scaled(m, 48 << 10);
+        list->header = (script_header){list->header.target, {region}};
         insert(m, (script_op){.kind = SCRIPT_ALLOC, .size = (8 << 10) + scaled(m, 4 << 10)});
         insert_row(m);
     }

@@ -35,7 +35,9 @@ static void settle_header(script_run *run) {
         settings[SCRIPT_SET_REGION] = most;
     }
     if (bounded) {
-        settings[SCRIPT_SET_REGION] = at_most(settings[SCRIPT_SET_REGION], most);
+        const uint64_t region = settings[SCRIPT_SET_REGION];
+        const bool is_roomy = region >= SCRIPT_ROOMY_LEAST && region <= SCRIPT_ROOMY_MOST;
+        settings[SCRIPT_SET_REGION] = is_roomy ? region : at_most(region, most);
         settings[SCRIPT_SET_SPARE] = at_most(settings[SCRIPT_SET_SPARE], most);
     }
 }

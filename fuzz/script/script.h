@@ -188,6 +188,10 @@ typedef enum script_mode {
     SCRIPT_MODE_DAMAGE, /* valid calls, and arbitrary bytes written anywhere in the region */
 } script_mode;
 
+/* A region heap of 1 MiB or more has a policy of its own. So a fuzz target leaves such a region
+ * uncut, from a little under that size, to which it can grow. */
+enum { SCRIPT_ROOMY_LEAST = 1020 << 10, SCRIPT_ROOMY_MOST = 1152 << 10 };
+
 typedef struct script_target_info {
     const char *name;
     script_mode mode;

@@ -45,6 +45,9 @@ static bool passes(const char *name, const char *data, size_t size) {
         !script_reader_open_input(&reader, data, size, target)) {
         return false;
     }
+    /* The board has no memory for a roomy region, and a build for size no such policy. */
+    uint64_t *const region = &reader.header.settings[SCRIPT_SET_REGION];
+    *region = *region < SCRIPT_ROOMY_LEAST ? *region : UINT32_MAX;
     script_run *const run = script_run_start(&reader.header, &options);
     if (run == NULL) {
         return false;
