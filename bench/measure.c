@@ -2,8 +2,8 @@
  *
  * Runs COMMAND and writes what it cost to the file REPORT. Linux carries a process's peak memory
  * across exec, so a child of the Python driver would report the driver's peak. A child forked from
- * this small program starts below any workload. The settings, LD_PRELOAD among them, reach only
- * the child. */
+ * this small program starts below any workload. The settings, LD_PRELOAD among them, come too
+ * late to act on this one. */
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -30,12 +30,12 @@ static _Noreturn void fail(const char *what) {
     _exit(EXIT_CANNOT_RUN);
 }
 
-static _Noreturn void become(char **command) {
-    for (; command[1] && strchr(command[0], '='); command++) {
-        putenv(command[0]);
+/* Returns the command that follows them. */
+static char **apply_settings(char **words) {
+    for (; words[1] && strchr(words[0], '='); words++) {
+        putenv(words[0]);
     }
-    execvp(command[0], command);
-    fail(command[0]);
+    return words;
 }
 
 int main(int argc, char **argv) {
@@ -43,10 +43,13 @@ int main(int argc, char **argv) {
         (void)fputs("usage: bench-measure REPORT [NAME=VALUE...] COMMAND [ARGUMENT...]\n", stderr);
         return EXIT_FAILURE;
     }
+    /* Before the clock starts: putenv sets up a heap, and a run under glibc has no LD_PRELOAD. */
+    char **const command = apply_settings(argv + 2);
     const double start = now();
     const pid_t child = fork();
     if (child == 0) {
-        become(argv + 2);
+        execvp(command[0], command);
+        fail(command[0]);
     }
     int status;
     struct rusage usage;

@@ -47,6 +47,17 @@ class Driver(unittest.TestCase):
         self.assertLess(rounds["glibc"][0][0]["peak_kib"], 6 << 10)
         self.assertGreater(rounds["picket"][0][0]["peak_kib"], 30 << 10)
 
+    def test_a_setting_costs_the_workload_nothing(self):
+        def fewest_faults(*settings):
+            report = self.output / "report"
+            counts = []
+            for _ in range(20):
+                subprocess.run([f"{PROGRAMS}/bench-measure", report, *settings, "true"], check=True)
+                counts.append(int(report.read_text().split()[-1]))
+            return min(counts)
+
+        self.assertLess(fewest_faults("NAME=VALUE"), fewest_faults() + 5)
+
     def test_twice_the_throughput_is_half_the_time(self):
         command = "BASE=2 sh -c 'sleep 0.1; echo rate $((BASE * (${LD_PRELOAD:+1} + 1)))'"
         ratios = self.measured(command, "--rate", "w=rate ([0-9]+)")["ratios"]
