@@ -4,9 +4,9 @@
 
 enum {
     DENSE_SLOTS = 8,
-    PROGRAM_BYTES_MAX = 16 * 1024 * 1024,
-    STAKE_MIN = 8 * 1024 * 1024,
+    PROGRAM_BYTES_MAX = 64 * 1024 * 1024,
     HEAP_SHARE = 8,
+    STAKED_SHARE = 4,
 };
 
 /* A class that has filled slabs in this context is likely to fill the next. */
@@ -24,11 +24,11 @@ void picket_note_filled(thread_context *thread, const slab *filled) {
     }
 }
 
-/* What a process can risk on other classes grows with its size. A small one risks nothing. */
+/* What a process can risk on other classes grows with its size, by whole huge pages. */
 static size_t most_staked(const instance *heap) {
     const size_t bytes = smaller(LOAD(heap->program_bytes), PROGRAM_BYTES_MAX) +
                          smaller(LOAD(heap->dense_bytes), LOAD(heap->used_bytes)) / HEAP_SHARE;
-    return bytes >= STAKE_MIN ? bytes : 0;
+    return bytes / STAKED_SHARE / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES;
 }
 
 page_kind picket_pages_for_slab(thread_context *thread, size_class class_id, size_t bytes) {
@@ -36,7 +36,8 @@ page_kind picket_pages_for_slab(thread_context *thread, size_class class_id, siz
     if (is_dense(&thread->sets[class_id]) && LOAD(heap->dense_bytes) >= heap->config.huge_after) {
         return PAGES_HUGE;
     }
-    if (heap->config.huge_after == SIZE_MAX ||
+    /* A few slabs of long slots would use up the stake. */
+    if (heap->config.huge_after == SIZE_MAX || bytes > UNIT_BYTES ||
         LOAD(heap->staked_bytes) + bytes > most_staked(heap)) {
         return PAGES_SMALL;
     }

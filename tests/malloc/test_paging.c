@@ -57,9 +57,10 @@ static void a_size_that_fills_slabs_gets_them_alone(void **state) {
     assert_false(lands_on_huge_pages(*state, 200));
 }
 
-static void a_large_program_risks_no_more_than_its_own_size(void **state) {
+static void a_large_program_risks_a_quarter_of_its_own_size(void **state) {
     thread_context *thread = *state;
-    thread->heap->program_bytes = 8 * MIB;
+    thread->heap->program_bytes = 19 * MIB;
+    assert_false(lands_on_huge_pages(thread, 100 * KIB));
     assert_true(lands_on_huge_pages(thread, 1));
     size_t bytes = 0;
     for (size_t others = 0; others < 20; others++) {
@@ -68,7 +69,7 @@ static void a_large_program_risks_no_more_than_its_own_size(void **state) {
             bytes += lands_on_huge_pages(other, size) ? UNIT_BYTES : 0;
         }
     }
-    assert_int_equal(bytes, 8 * MIB - UNIT_BYTES);
+    assert_int_equal(bytes, 4 * MIB - UNIT_BYTES);
 }
 
 static void churning_large_blocks_mostly_stay_in_place(void **state) {
@@ -103,7 +104,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         ON_A_NEW_HEAP(a_small_program_with_many_sizes_gets_no_huge_pages),
         ON_A_NEW_HEAP(a_size_that_fills_slabs_gets_them_alone),
-        ON_A_NEW_HEAP(a_large_program_risks_no_more_than_its_own_size),
+        ON_A_NEW_HEAP(a_large_program_risks_a_quarter_of_its_own_size),
         ON_A_NEW_HEAP(churning_large_blocks_mostly_stay_in_place),
         ON_A_NEW_HEAP(a_queue_takes_the_rings_that_another_outgrew),
     };
