@@ -34,6 +34,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
  *   HOT_INLINE  inlined, or left to the compiler
  *   HOT_SHARED  inlined, or never: the compiler takes it to be shorter than it is
  *   HOT_APART   never inlined, so that the common path need not save its registers, or left
+ *   HOT_WHOLE   has what it calls inlined, or left
  *   REFRESH     has addresses worked out anew from a variable, and not kept in registers
  *   PREFETCH    asks for memory early
  *   JOIN        keeps the code that follows from being copied for each way of getting a value */
@@ -42,6 +43,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
 #define HOT_INLINE static inline
 #define HOT_SHARED static __attribute__((noinline, unused))
 #define HOT_APART static
+#define HOT_WHOLE
 #define REFRESH(variable) ((void)0)
 #define PREFETCH(address) ((void)0)
 #define JOIN(variable) OPAQUE(variable)
@@ -50,6 +52,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
 #define HOT_INLINE ALWAYS_INLINE
 #define HOT_SHARED ALWAYS_INLINE
 #define HOT_APART static NOINLINE
+#define HOT_WHOLE __attribute__((flatten))
 #define REFRESH(variable) OPAQUE(variable)
 #define PREFETCH(address) __builtin_prefetch(address)
 #define JOIN(variable) ((void)0)

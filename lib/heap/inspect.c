@@ -69,7 +69,7 @@ heap_offset picket_probe_right(const probe *view) {
     return block;
 }
 
-block_state picket_probe_step(probe *view) {
+HOT_WHOLE block_state picket_probe_step(probe *view) {
     view->left = view->block;
     return picket_probe_at(view, picket_probe_right(view));
 }
