@@ -226,8 +226,10 @@ void script_heap_judge_request(script_run *run, const script_request *request) {
 void script_heap_judge_largest(script_run *run, bool any_fits, size_t largest) {
     const bool is_broken = script_heap_has_broken_header(run);
     if (run_is_intact(run) || is_broken) {
-        run_expect_equal(run, SCRIPT_RULE_STATISTICS, "the largest request, with its header",
-                         is_broken ? 0 : largest_gap(run, NULL),
+        const size_t gap = is_broken ? 0 : largest_gap(run, NULL);
+        run_expect_equal(run, SCRIPT_RULE_STATISTICS, "whether any request fits", gap > 0,
+                         any_fits);
+        run_expect_equal(run, SCRIPT_RULE_STATISTICS, "the largest request, with its header", gap,
                          any_fits ? largest + HEAP_HEADER : largest);
     }
 }

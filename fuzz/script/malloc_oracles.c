@@ -13,7 +13,7 @@ void script_malloc_judge_flushed(script_run *run, const thread_context *thread) 
         queued += queue_length(&thread->queues[class_id][QUEUE_OWN]) +
                   queue_length(&thread->queues[class_id][QUEUE_FOREIGN]);
     }
-    run_statistic_within(run, "slots in the queues of a thread that has ended", 1, queued);
+    run_statistic_within(run, "slots in queues that were to be emptied", 1, queued);
 }
 
 void script_malloc_trim(script_run *run, thread_context *thread) {
@@ -193,6 +193,14 @@ static bool empty_every_context(malloc_state *state) {
     return true;
 }
 
+static size_t mapped_segments(const instance *heap) {
+    size_t count = 0;
+    for (const segment *home = heap->pool.segments; home != NULL; home = home->next) {
+        count += home->units != NULL;
+    }
+    return count;
+}
+
 void script_malloc_finish(script_run *run) {
     malloc_state *const state = run->state;
     run->fail_count = 0;
@@ -203,6 +211,10 @@ void script_malloc_finish(script_run *run) {
     if (run_is_intact(run) && empty_every_context(state)) {
         run_expect_equal(run, SCRIPT_RULE_LEAK, "used bytes with every block freed", 0,
                          script_malloc_statistics(run).used_bytes);
+        if (!state->pages.kept_unwanted) {
+            run_expect_equal(run, SCRIPT_RULE_LEAK, "segments with every block freed", 0,
+                             mapped_segments(state->heap));
+        }
     }
     script_malloc_await_recheck(run);
     script_malloc_judge_locks(run);

@@ -8,6 +8,9 @@
 /* A refill asks this many contexts for a slab before it makes one. */
 enum { CONTEXTS_ASKED = 4 };
 
+/* As docs/malloc.md gives it: an eighth of this earns the first huge page. */
+enum { STAKING_HEAP_BYTES = 64 << 20 };
+
 static size_t refusals_in_call(const malloc_state *state) {
     return state->pages.refusals - state->earlier.refusals;
 }
@@ -99,6 +102,17 @@ static void judge_refusal(script_run *run, const script_request *request) {
     }
 }
 
+/* A script's heap has no program, so only its own size can earn sparse slabs a huge page. */
+static void judge_huge_slab(script_run *run) {
+    const malloc_state *const state = run->state;
+    const bool is_due = state->heap->dense_bytes >= state->config.huge_after ||
+                        state->heap->peak_used_bytes >= STAKING_HEAP_BYTES;
+    if (!is_due || (state->pages.huge_hints == 0 && state->pages.refusals == 0)) {
+        run_fail(run, SCRIPT_RULE_CONTRACT, 0, 0, "huge pages are asked for once slabs have filled",
+                 "they were %s", is_due ? "not" : "too soon");
+    }
+}
+
 static void judge_slot(script_run *run, const script_request *request) {
     const malloc_state *const state = run->state;
     const void *const block = (const void *)request->result;
@@ -107,6 +121,9 @@ static void judge_slot(script_run *run, const script_request *request) {
         run_fail(run, SCRIPT_RULE_CONTRACT, request->result, 0, "a small block lies in a slab",
                  "one of %zu bytes does not", request->size);
         return;
+    }
+    if (segment_of(state->heap, block)->pages == PAGES_HUGE) {
+        judge_huge_slab(run);
     }
     const size_t least = request->size + SLOT_OVERHEAD;
     run_statistic_within(run, "the bytes of the block's slot",
@@ -120,6 +137,20 @@ static void judge_slot(script_run *run, const script_request *request) {
     }
 }
 
+/* The block just freed is the last resort: after a refusal, and once the queues have gone back. */
+static void judge_reuse(script_run *run, const script_request *request) {
+    const malloc_state *const state = run->state;
+    if (refusals_in_call(state) == 0 &&
+        most_charged(state, request) <= state->config.memory_limit - state->earlier_used_bytes) {
+        run_fail(run, SCRIPT_RULE_REUSE, request->result, 0,
+                 "other memory is used before the block just freed",
+                 "a request for %zu bytes got that block", request->size);
+    }
+    if (is_plain_and_small(state, request) && state->caller == state->freer) {
+        script_malloc_judge_flushed(run, state->caller);
+    }
+}
+
 static void judge_result(script_run *run, const script_request *request) {
     const malloc_state *const state = run->state;
     /* In a long replay, this would make growth by small steps quadratic. */
@@ -127,12 +158,8 @@ static void judge_result(script_run *run, const script_request *request) {
         script_malloc_judge_guards(run, request);
     }
     if (run->just_freed != NULL && request->result == run->just_freed->address &&
-        (state->caller == state->freer || run->just_freed->size > state->config.small_limit) &&
-        refusals_in_call(state) == 0 &&
-        most_charged(state, request) <= state->config.memory_limit - state->earlier_used_bytes) {
-        run_fail(run, SCRIPT_RULE_REUSE, request->result, 0,
-                 "other memory is used before the block just freed",
-                 "a request for %zu bytes got that block", request->size);
+        (state->caller == state->freer || run->just_freed->size > state->config.small_limit)) {
+        judge_reuse(run, request);
     }
     if (request->resized != NULL) {
         return;
