@@ -27,7 +27,7 @@ instance_config picket_instance_defaults(size_t page_size) {
         .idle_limit = 32 * 1024 * 1024,
         .mapping_budget = 32768, /* half of Linux's default vm.max_map_count */
         .lane_bytes = picket_widest_lanes(),
-        .huge_after = 512 * 1024,
+        .huge_after = 1024 * 1024,
     };
 }
 

@@ -49,10 +49,10 @@ static void a_small_program_with_many_sizes_gets_no_huge_pages(void **state) {
 
 static void a_size_that_fills_slabs_gets_them_alone(void **state) {
     size_t bytes = 0;
-    while (bytes < MIB && !lands_on_huge_pages(*state, 100)) {
+    while (bytes < 2 * MIB && !lands_on_huge_pages(*state, 100)) {
         bytes += class_slot_size(class_for_request(100));
     }
-    assert_in_range(bytes, 500 * KIB, 600 * KIB);
+    assert_in_range(bytes, 1000 * KIB, 1100 * KIB);
     assert_true(huge_bytes > 0);
     assert_false(lands_on_huge_pages(*state, 200));
 }
