@@ -289,10 +289,12 @@ void picket_queue_refill(thread_context *thread, size_class class_id, bool urgen
     set->batch = (uint32_t)smaller(batch, ring->limit / 2);
     set->refilled = true;
 
+    /* Whole runs, since a short one is shuffled less. */
+    const size_t wanted = set->batch - (set->batch > SHUFFLED_RUN ? set->batch % SHUFFLED_RUN : 0);
     queue_entry *const taken = thread->taken;
     picket_lock(thread->heap, &thread->lock);
     const size_t count =
-        picket_slabs_take(thread, class_id, taken, needed, larger(set->batch, needed), urgent);
+        picket_slabs_take(thread, class_id, taken, needed, larger(wanted, needed), urgent);
     picket_unlock(thread->heap, &thread->lock);
     count_taken(thread, count, ring->slot_size);
     push_shuffled(thread, ring, taken, count);

@@ -78,6 +78,20 @@ static void placement_is_shuffled_within_runs_of_eight(void **state) {
     picket_instance_destroy(thread->heap);
 }
 
+static void growing_batches_leave_no_short_runs(void **state) {
+    (void)state;
+    enum { RUNS = 250, RUN = 8, SLOT_BYTES = 16 };
+    thread_context *thread = attach_to_new(defaults());
+    for (size_t run = 0; run < RUNS; run++) {
+        for (size_t count = 0; count < RUN; count++) {
+            const unsigned char *block = picket_instance_alloc(thread, 1);
+            const size_t index = (size_t)(block - view_at(thread->heap, block)->slots) / SLOT_BYTES;
+            assert_int_equal(index / RUN, run);
+        }
+    }
+    picket_instance_destroy(thread->heap);
+}
+
 /* Every offset from before a slab to past it, for slot sizes with each odd factor. */
 static void only_the_start_of_a_slot_passes_for_one(void **state) {
     (void)state;
@@ -165,6 +179,7 @@ int main(void) {
         cmocka_unit_test(a_canarys_first_bytes_vary_from_block_to_block),
         cmocka_unit_test(the_seed_keys_the_canaries_and_the_shuffle),
         cmocka_unit_test(placement_is_shuffled_within_runs_of_eight),
+        cmocka_unit_test(growing_batches_leave_no_short_runs),
         cmocka_unit_test(only_the_start_of_a_slot_passes_for_one),
         cmocka_unit_test(unmapping_a_block_returns_its_guards_to_the_budget),
         cmocka_unit_test(the_block_just_freed_is_the_last_resort),
