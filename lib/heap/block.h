@@ -74,6 +74,10 @@ ALWAYS_INLINE size_t reach_of(size_t extent) {
     return extent + GRANULE - 1;
 }
 
+ALWAYS_INLINE size_t extent_of_reach(size_t reach) {
+    return reach - reach_of(0);
+}
+
 ALWAYS_INLINE size_t reach_for(size_t size) {
     return reach_of(size + HEADER_BYTES);
 }
@@ -136,7 +140,7 @@ HOT_INLINE bool tag_holds(block_header header) {
 }
 
 HOT_INLINE size_t extent_of(block_header header) {
-    return (size_t)(header >> REACH_SHIFT) - reach_of(0);
+    return extent_of_reach((size_t)(header >> REACH_SHIFT));
 }
 
 HOT_INLINE block_state state_of(block_header header) {
@@ -153,7 +157,7 @@ HOT_SHARED size_t extent_if(const picket_heap *heap, heap_offset block, block_st
     const block_header rest = (read_header(heap, block) & ~(block_header)LEFT_FREE) ^ state;
     /* A stray bit of the state or the tag makes this more than any extent. */
     const uint64_t reach = rotate_right(rest, REACH_SHIFT);
-    const size_t extent = (size_t)reach - reach_of(0);
+    const size_t extent = extent_of_reach((size_t)reach);
     return LIKELY(reach <= SIZE_MAX && extent <= heap->top - block) ? extent : 0;
 }
 

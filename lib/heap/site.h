@@ -34,7 +34,7 @@ ALWAYS_INLINE block_key key_at(const picket_heap *heap, const block_site *site) 
 /* The live header, as it is stored. */
 ALWAYS_INLINE uint64_t header_at(const picket_heap *heap, const block_site *site,
                                  block_flags left_flag) {
-    const size_t extent = site->reach - reach_of(0);
+    const size_t extent = extent_of_reach(site->reach);
     return BUILT_FOR_SIZE ? encode_header(heap, site->at, extent, left_flag)
                           : encode_fields(make_header(extent, left_flag)) + site->key;
 }

@@ -52,7 +52,7 @@ HOT_INLINE void fill_slack(picket_heap *heap, block_site site, slack_filling fil
         if (filling == CANARY_AFTER_ZEROS) {
             store64(heap, end - LINK_BYTES, 0);
         }
-        for (heap_offset at = site.at + site.reach - reach_of(0); at != end; at++) {
+        for (heap_offset at = site.at + extent_of_reach(site.reach); at != end; at++) {
             store8(heap, at, filling != ZEROS_AFTER_DATA ? canary_byte(heap, site.at, at) : 0);
         }
         return;

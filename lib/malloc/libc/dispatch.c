@@ -45,7 +45,7 @@ void *picket_dispatch_realloc(void *block, size_t size) {
 }
 
 void picket_dispatch_free(void *block) {
-    thread_context *const thread = block != NULL ? begin_call() : NULL;
+    thread_context *const thread = begin_call();
     if (thread != NULL) {
         (is_traced() ? picket_traced_free : picket_instance_free)(thread, block);
         picket_thread_leave(thread);

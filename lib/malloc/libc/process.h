@@ -33,7 +33,7 @@ HIDDEN void picket_thread_leave(thread_context *thread);
 /* dispatch.c: calls from a thread whose word is not its context. A refusal sets errno. */
 HIDDEN void *picket_dispatch_alloc(size_t size, size_t alignment);
 HIDDEN void *picket_dispatch_realloc(void *block, size_t size);
-HIDDEN void picket_dispatch_free(void *block);
+HIDDEN void picket_dispatch_free(void *block); /* which is not NULL */
 HIDDEN void picket_dispatch_free_sized(void *block, size_t size, size_t alignment);
 HIDDEN size_t picket_dispatch_size(const void *block);
 
