@@ -80,7 +80,7 @@ static void forge_live(const forgery *lie) {
     }
     /* It joins the first list that has blocks, second in line. */
     const list_index list = first_filled_list(heap, 0);
-    if (list != NO_LIST && extent_of(lie->header) >= HEADER_BYTES + LINK_BYTES) {
+    if (list < heap->setup.lists && extent_of(lie->header) >= HEADER_BYTES + LINK_BYTES) {
         const heap_offset first = read_link(heap, head_of(heap, list), NEXT);
         connect(heap, node_of(lie->block), read_link(heap, first, NEXT));
         connect(heap, first, node_of(lie->block));

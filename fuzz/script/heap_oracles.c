@@ -87,9 +87,7 @@ static void judge_leftovers(script_run *run, const script_request *request) {
          first->address < request->result + request->size)) {
         return;
     }
-    /* A block that slides down still has its own last bytes where they were. */
-    const bool slid = old != NULL && old->address - request->result < request->size;
-    const size_t from = old == NULL ? 0 : old->size + (slid ? old->address - request->result : 0);
+    const size_t from = old == NULL ? 0 : old->size;
     for (size_t i = from; i < request->size; i++) {
         if (i == from + EDGE_BYTES && request->size > from + 2 * EDGE_BYTES) {
             i = request->size - EDGE_BYTES;

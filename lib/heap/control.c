@@ -143,7 +143,8 @@ picket_heap *picket_heap_build(void *memory, size_t size, const picket_heap_opti
     const stored_offset end =
         (stored_offset)(size - padding < PICKET_HEAP_MAX_REGION ? size - padding
                                                                 : PICKET_HEAP_MAX_REGION);
-    if (end < (uint32_t)setup.first + GRANULE + HEADER_BYTES) {
+    /* Room for a block, and for every word of the bitmap that a damaged summary could name. */
+    if (end < (uint32_t)setup.first + 3 * GRANULE + HEADER_BYTES) {
         return NULL;
     }
 

@@ -48,7 +48,7 @@ HOT_INLINE heap_offset find_room(picket_heap *heap, heap_span span, relief after
      * at most. */
     for (list_index list = list_for(heap, span); list < heap->setup.lists; list++) {
         list = first_filled_list(heap, list);
-        if (list == NO_LIST) {
+        if (list >= heap->setup.lists) {
             break;
         }
         const heap_offset block = first_fit(heap, list, span, after);

@@ -83,11 +83,11 @@ ALWAYS_INLINE heap_offset follow(const picket_heap *heap, heap_offset node, link
     return follow_word(heap, node, side, load32(heap, node + side));
 }
 
-/* The first list from `list` on that has blocks, or NO_LIST. */
+/* The first list from `list` on that has blocks, or else some index past the last list. */
 HOT_INLINE list_index first_filled_list(const picket_heap *heap, list_index list) {
     size_t word = list / BITMAP_WORD_BITS;
     uint32_t bits = *bitmap_word(heap, word) >> list % BITMAP_WORD_BITS;
-    if (bits == 0) {
+    while (bits == 0) {
         const uint32_t later_words = (uint32_t)heap->bitmap_summary >> ++word;
         if (later_words == 0) {
             return NO_LIST;

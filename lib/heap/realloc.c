@@ -13,11 +13,14 @@ HOT_INLINE void reshape(picket_heap *heap, heap_offset old, size_t old_extent, h
     }
     count_freed(heap, site.reach);
     if (block != old) {
-        store64(heap, old, 0);
+        unsigned char *const to = payload_of(heap, block);
+        const size_t distance = old - block;
         if (IS_WATCHED(heap)) {
-            picket_watch_allow(payload_of(heap, block), old - block);
+            picket_watch_allow(to, distance);
         }
-        picket_copy(payload_of(heap, block), payload_of(heap, old), old_size);
+        picket_copy(to, to + distance, old_size);
+        /* Even without wiping, since the old header may be among these bytes. */
+        picket_wipe(to + old_size, distance);
     }
     locate(heap, &site, block, reach_for(size));
     make_live(heap, site, left_flag_of(read_header(heap, block)), CANARY_AFTER_DATA);

@@ -2,11 +2,12 @@
  */
 #include <signal.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "fixture.h"
-#include "heap/control.h"
+#include "heap/lists.h"
 
 typedef enum entry {
     ALLOC,
@@ -221,6 +222,48 @@ TEST(a_step_reaches_no_more_blocks_than_its_budget) {
     assert_int_equal(picket_heap_check_step(it.heap, &cursor, 1, NULL), PICKET_OVERFLOW);
 }
 
+TEST(a_block_that_slides_down_leaves_no_copy_of_its_end) {
+    picket_heap *const heap = open_heap(1024);
+    void *const left = filled_block(200);
+    unsigned char *const block = filled_block(400);
+    size_t largest = 0;
+    assert_true(picket_heap_largest_request(heap, &largest));
+    filled_block(largest);
+    must_free(left);
+    const unsigned char *const slid = picket_heap_realloc(heap, block, 600);
+    assert_true(slid != NULL && slid < block);
+    expect_filled(slid, 400, 400);
+    assert_memory_equal(slid + 400, (unsigned char[200]){0}, 200);
+}
+
+static void record_nothing(const picket_fault *fault, void *context) {
+    (void)fault, (void)context;
+}
+
+TEST(a_damaged_bitmap_leads_no_search_out_of_a_small_region) {
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    unsigned char *const pages =
+        mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    assert_int_equal(mprotect(pages + page, page, PROT_NONE), 0);
+    const picket_heap_options options = {.on_fault = record_nothing, .hide_from_sanitizers = true};
+    for (size_t size = 0; size <= 2 * PICKET_HEAP_MIN_REGION; size += 16) {
+        for (unsigned bit = 0; bit < 32 + 16; bit++) {
+            picket_heap *const heap = picket_heap_create(pages + page - size, size, &options);
+            if (heap == NULL) {
+                break;
+            }
+            if (bit < 32) {
+                *bitmap_word(heap, 0) = 1U << bit;
+            } else {
+                heap->bitmap_summary = (uint16_t)(1U << bit % 16);
+            }
+            assert_int_equal(picket_heap_check(heap, NULL), PICKET_CORRUPT);
+            assert_non_null(picket_heap_alloc(heap, 1));
+        }
+    }
+    munmap(pages, 2 * page);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         HEAP_TEST(a_broken_seal_ends_each_call_before_it_locks),
@@ -232,6 +275,8 @@ int main(void) {
         HEAP_TEST(a_merge_beside_a_damaged_header_reports_it),
         HEAP_TEST(iteration_blames_an_overflow_into_a_header_on_the_block_before),
         HEAP_TEST(a_step_reaches_no_more_blocks_than_its_budget),
+        HEAP_TEST(a_block_that_slides_down_leaves_no_copy_of_its_end),
+        HEAP_TEST(a_damaged_bitmap_leads_no_search_out_of_a_small_region),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

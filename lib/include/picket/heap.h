@@ -101,7 +101,7 @@ typedef struct picket_heap_options {
 } picket_heap_options;
 
 /* Makes a heap in `memory`, at any alignment, in constant time. `options` may be NULL. Returns NULL
- * if the options are invalid or the region cannot hold the control block and one block. */
+ * if the options are invalid or the region cannot hold the control block and 48 bytes more. */
 picket_heap *picket_heap_create(void *memory, size_t size, const picket_heap_options *options);
 
 /* Ends the heap: wipes all that it used, live blocks too, and leaves the memory to the caller. */
