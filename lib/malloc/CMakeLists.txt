@@ -10,9 +10,9 @@ target_link_libraries(picket_malloc_engine PUBLIC picket_core Threads::Threads)
 
 # The process's one instance, behind libc's and C++'s names.
 set(process_sources
-    libc/cxx.c libc/dispatch.c libc/entry.c libc/options.c libc/process.c libc/statistics.c
-    libc/threads.c report/history.c report/hold.c report/leaks.c report/report.c report/stack.c
-    report/trace.c report/trap.c)
+    libc/cxx.c libc/dispatch.c libc/entry.c libc/options.c libc/process.c libc/redirect.c
+    libc/statistics.c libc/threads.c report/history.c report/hold.c report/leaks.c report/report.c
+    report/stack.c report/trace.c report/trap.c)
 add_library(picket_malloc_objects OBJECT ${engine_sources} ${process_sources})
 target_link_libraries(picket_malloc_objects PRIVATE picket_core)
 # Exceptions pass through operator new. A compiler must not turn calloc's body into a call of calloc.

@@ -53,6 +53,21 @@ case_python() {
     PYTHONMALLOC=malloc subject python3 "$root/bench/programs/json_round_trips.py"
 }
 
+# Debian's opens its extensions with RTLD_DEEPBIND.
+case_php() {
+    needs php
+    subject php -r 'echo json_encode(get_loaded_extensions()), "\n", md5(serialize(range(1, 99999))), "\n";'
+}
+
+case_ctypes() {
+    needs python3
+    subject python3 -c 'from ctypes import *
+libc = CDLL("libc.so.6")
+libc.strdup.restype = c_void_p
+libc.free(c_void_p(libc.strdup(b"text")))
+print("freed")'
+}
+
 case_python_tests() {
     python3 -c 'import test.test_json' 2>/dev/null || exit 77
     # Some of the tests fail if an installed package imports threading at start-up.
@@ -157,7 +172,7 @@ case_redis() {
     wait "$server"
 }
 
-(($# > 0)) || set -- shell git sqlite python python_tests gcc clang node java redis
+(($# > 0)) || set -- shell git sqlite python ctypes python_tests gcc clang node java php redis
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 

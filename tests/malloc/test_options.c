@@ -181,8 +181,8 @@ static void stats_are_printed_at_exit(void **state) {
 static void help_lists_each_option(void **state) {
     (void)state;
     static const char *const names[] = {
-        "memory_limit", "seed", "check_every", "check_at_exit", "stats",      "check_sizes",
-        "log_path",     "help", "stacks",      "guard",         "guard_front"};
+        "memory_limit", "seed", "check_every", "check_at_exit", "stats",       "check_sizes",
+        "log_path",     "help", "stacks",      "guard",         "guard_front", "redirect_libc"};
     const outcome result = play("help=1", do_nothing);
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         assert_says(&result, names[i]);

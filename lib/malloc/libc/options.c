@@ -28,6 +28,8 @@ static const option known[] = {
     OPTION(stacks, OPTION_SWITCH, "reports say where a block was allocated and freed; lists leaks"),
     OPTION(guard, OPTION_NUMBER, "puts one block in N against a guard page; 1: all, 0: none"),
     OPTION(guard_front, OPTION_SWITCH, "that page is the one before the block, not the one after"),
+    OPTION(redirect_libc, OPTION_SWITCH,
+           "lookups that find libc's own malloc get picket's; on by default"),
     OPTION(stats, OPTION_SWITCH, "prints statistics at exit"),
     OPTION(log_path, OPTION_PATH, "appends reports to this file in place of stderr"),
     OPTION(help, OPTION_SWITCH, "prints this list"),

@@ -18,6 +18,7 @@ typedef struct process_options {
     bool stacks;
     bool check_at_exit;
     bool check_sizes;
+    bool redirect_libc;
     bool stats;
     bool help;
     char log_path[OPTION_PATH_MAX];

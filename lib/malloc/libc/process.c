@@ -72,6 +72,7 @@ static void read_options(void) {
     if (!has_defaults) {
         has_defaults = true;
         picket_options.check_sizes = true;
+        picket_options.redirect_libc = true;
         picket_options.seed = picket_port_entropy();
     }
     if (!has_read_environment && environ != NULL) {
@@ -174,6 +175,9 @@ void picket_process_check(void) {
 __attribute__((constructor(101))) static void at_start(void) {
     instance *const heap = set_up();
     picket_thread_rewatch();
+    if (picket_options.redirect_libc) {
+        picket_redirect_libc();
+    }
     size_t program_bytes = 0;
     dl_iterate_phdr(add_module, &program_bytes);
     if (heap != NULL) {

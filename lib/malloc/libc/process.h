@@ -37,6 +37,9 @@ HIDDEN void picket_dispatch_free(void *block); /* which is not NULL */
 HIDDEN void picket_dispatch_free_sized(void *block, size_t size, size_t alignment);
 HIDDEN size_t picket_dispatch_size(const void *block);
 
+/* redirect.c */
+HIDDEN void picket_redirect_libc(void);
+
 /* statistics.c */
 HIDDEN void picket_log_statistics(void);
 
