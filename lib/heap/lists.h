@@ -87,13 +87,14 @@ ALWAYS_INLINE heap_offset follow(const picket_heap *heap, heap_offset node, link
 HOT_INLINE list_index first_filled_list(const picket_heap *heap, list_index list) {
     size_t word = list / BITMAP_WORD_BITS;
     uint32_t bits = *bitmap_word(heap, word) >> list % BITMAP_WORD_BITS;
-    while (bits == 0) {
+    if (bits == 0) {
         const uint32_t later_words = (uint32_t)heap->bitmap_summary >> ++word;
         if (later_words == 0) {
             return NO_LIST;
         }
         word += (uint32_t)__builtin_ctz(later_words);
-        bits = *bitmap_word(heap, word);
+        /* A damaged summary may name a word that is empty. */
+        bits = *bitmap_word(heap, word) | 1U << (BITMAP_WORD_BITS - 1);
         list = word * BITMAP_WORD_BITS;
     }
     return list + (uint32_t)__builtin_ctz(bits);
