@@ -6,6 +6,9 @@
 /* Moving a range's pages takes about as long as faulting in this much. */
 enum { MOVE_COST_BYTES = 96 * 1024 };
 
+/* Eight samples of a huge page, from its first bytes to its last, at no usual stride. */
+enum { SAMPLE_BYTES = 4096, SAMPLE_STRIDE = 73 * SAMPLE_BYTES };
+
 /* A program that frees this many large blocks is worth a stock of this many kept ranges. */
 enum { STOCKING_FREES = 32, STOCK_RANGES = 8 };
 
@@ -14,14 +17,38 @@ static bool protect(const instance *heap, const large_range *range, bool accessi
                                       range->memory.length, accessible);
 }
 
+static bool discard(const instance *heap, unsigned char *start, size_t length) {
+    return heap->config.pages.discard(heap->config.pages_context, start, length);
+}
+
+static bool looks_blank(const unsigned char *huge_page) {
+    size_t at = 0;
+    while (at < HUGE_PAGE_BYTES && picket_is_wiped(huge_page + at, SAMPLE_BYTES)) {
+        at += SAMPLE_STRIDE;
+    }
+    return at >= HUGE_PAGE_BYTES;
+}
+
+/* A huge page that looks blank may be untouched, and a wipe would make it resident. To read all of
+ * it takes longer than to give it back and fault in another. */
+static void wipe_pages(const instance *heap, unsigned char *start, unsigned char *end) {
+    for (unsigned char *page = (unsigned char *)round_up((uintptr_t)start, HUGE_PAGE_BYTES);
+         end - page >= HUGE_PAGE_BYTES; page += HUGE_PAGE_BYTES) {
+        if (looks_blank(page) && discard(heap, page, HUGE_PAGE_BYTES)) {
+            picket_wipe_sparse(start, (size_t)(page - start));
+            start = page + HUGE_PAGE_BYTES;
+        }
+    }
+    picket_wipe_sparse(start, (size_t)(end - start));
+}
+
 void picket_clear_range(const instance *heap, large_range *range, size_t from, size_t keep) {
     if (keep < range->touched_bytes &&
-        heap->config.pages.discard(heap->config.pages_context, range->memory.start + keep,
-                                   range->touched_bytes - keep)) {
+        discard(heap, range->memory.start + keep, range->touched_bytes - keep)) {
         range->touched_bytes = keep;
     }
     const size_t end = smaller(range->used_bytes, range->touched_bytes);
-    picket_wipe_sparse(range->memory.start + from, end - from);
+    wipe_pages(heap, range->memory.start + from, range->memory.start + end);
 }
 
 /* Unmapping fails when it would split a mapping and the process has none left. */

@@ -1,13 +1,17 @@
 /* Choices that only change speed and memory: huge pages, kept ranges and spare rings. */
+#include "core/wipe.h"
 #include "malloc/layout.h"
 #include "support/testing.h"
 
+#include <string.h>
 #include <unistd.h>
 
 enum { KIB = 1024, MIB = 1024 * KIB };
 
 static size_t huge_bytes;
 static size_t moves;
+static size_t discarded_bytes;
+static bool refuses_discards;
 
 static void count_huge(void *context, void *start, size_t length) {
     (void)context, (void)start;
@@ -19,11 +23,18 @@ static bool count_move(void *context, void *from, size_t length, void *to, size_
     return picket_system_pages.move(context, from, length, to, new_length);
 }
 
+static bool count_discard(void *context, void *start, size_t length) {
+    discarded_bytes += length;
+    return !refuses_discards && picket_system_pages.discard(context, start, length);
+}
+
 static int attach(void **state) {
     instance_config config = picket_instance_defaults((size_t)sysconf(_SC_PAGESIZE));
     config.pages.prefer_huge = count_huge;
     config.pages.move = count_move;
+    config.pages.discard = count_discard;
     huge_bytes = moves = 0;
+    refuses_discards = false;
     instance *heap = picket_instance_create(&config);
     *state = heap != NULL ? picket_instance_attach(heap) : NULL;
     return *state == NULL;
@@ -85,6 +96,23 @@ static void churning_large_blocks_mostly_stay_in_place(void **state) {
     assert_in_range(moves, 0, ROUNDS / 4);
 }
 
+/* Each block in turn gets the last one's pages: one full, one sparse, and one that is full again.
+ */
+static void a_huge_page_that_looks_blank_is_given_back_in_place_of_a_wipe(void **state) {
+    enum { BYTES = 3 * HUGE_PAGE_BYTES };
+    for (unsigned round = 0; round < 6; round++) {
+        refuses_discards = round >= 3;
+        discarded_bytes = 0;
+        unsigned char *const block = picket_instance_alloc(*state, BYTES);
+        assert_true(picket_is_wiped(block, BYTES));
+        assert_int_equal(discarded_bytes, round > 0 ? HUGE_PAGE_BYTES : 0);
+        memset(block, 'x', HUGE_PAGE_BYTES);
+        block[HUGE_PAGE_BYTES + 5000] = 'x';
+        memset(block + 2 * HUGE_PAGE_BYTES, 'x', HUGE_PAGE_BYTES);
+        assert_int_equal(picket_instance_free(*state, block), PICKET_OK);
+    }
+}
+
 static void a_queue_takes_the_rings_that_another_outgrew(void **state) {
     thread_context *thread = *state;
     const queue *const first = thread->queues[class_for_request(1)];
@@ -106,6 +134,7 @@ int main(void) {
         ON_A_NEW_HEAP(a_size_that_fills_slabs_gets_them_alone),
         ON_A_NEW_HEAP(a_large_program_risks_a_quarter_of_its_own_size),
         ON_A_NEW_HEAP(churning_large_blocks_mostly_stay_in_place),
+        ON_A_NEW_HEAP(a_huge_page_that_looks_blank_is_given_back_in_place_of_a_wipe),
         ON_A_NEW_HEAP(a_queue_takes_the_rings_that_another_outgrew),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
