@@ -47,6 +47,14 @@ TEST(every_base_and_size_gives_null_or_a_working_aligned_heap) {
     }
 }
 
+TEST(the_smallest_region_is_the_control_block_and_48_bytes) {
+    const size_t least = picket_heap_get_stats(open_heap(256)).overhead_bytes + 48;
+    _Alignas(16) unsigned char memory[256];
+    const picket_heap_options options = {.hide_from_sanitizers = true};
+    assert_null(picket_heap_create(memory, least - 1, &options));
+    assert_non_null(picket_heap_create(memory, least, &options));
+}
+
 TEST(the_control_block_scales_with_the_region) {
     for (size_t size = 256; size <= 64 << 20; size *= 2) {
         const size_t overhead = picket_heap_get_stats(open_heap(size)).overhead_bytes;
@@ -250,6 +258,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         HEAP_TEST(huge_requests_do_not_wrap),
         HEAP_TEST(every_base_and_size_gives_null_or_a_working_aligned_heap),
+        HEAP_TEST(the_smallest_region_is_the_control_block_and_48_bytes),
         HEAP_TEST(the_control_block_scales_with_the_region),
         HEAP_TEST(whatever_free_rejects_the_walker_rejects),
         HEAP_TEST(a_check_runs_in_bounded_steps),
