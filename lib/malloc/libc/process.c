@@ -22,6 +22,7 @@ static _Atomic(instance *) process_heap;
 static pthread_mutex_t set_up_lock = PTHREAD_MUTEX_INITIALIZER;
 static bool has_defaults;
 static bool has_read_environment;
+static bool has_redirected;
 static bool has_started_tracing;
 static picket_fault_handler *fault_handler;
 static void *fault_context;
@@ -140,7 +141,14 @@ COLD static instance *set_up(void) {
         }
         RELEASE(process_heap, heap);
     }
+    /* Not left to the constructor: an earlier one may call dlopen, which allocates before it binds.
+     */
+    const bool redirects = picket_options.redirect_libc && has_read_environment && !has_redirected;
+    has_redirected |= redirects;
     pthread_mutex_unlock(&set_up_lock);
+    if (redirects) {
+        picket_redirect_libc();
+    }
     if (is_first && heap != NULL) {
         picket_threads_handle_forks();
     }
@@ -175,9 +183,6 @@ void picket_process_check(void) {
 __attribute__((constructor(101))) static void at_start(void) {
     instance *const heap = set_up();
     picket_thread_rewatch();
-    if (picket_options.redirect_libc) {
-        picket_redirect_libc();
-    }
     size_t program_bytes = 0;
     dl_iterate_phdr(add_module, &program_bytes);
     if (heap != NULL) {

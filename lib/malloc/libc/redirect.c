@@ -38,7 +38,7 @@ static const char calls[][20] = {
  * symbol, whose lowest bit ends a bucket's chain. */
 typedef struct hash_table {
     uint32_t bucket_count;
-    uint32_t first_hashed; /* the symbols before it are imports */
+    uint32_t first_hashed; /* most imports come before it */
     uint32_t filter_length;
     uint32_t filter_shift;
     uint64_t filter[];
@@ -103,16 +103,12 @@ static bool has_name(const symbol_table *table, size_t index, const char *name) 
     return strncmp(table->names + table->symbols[index].st_name, name, sizeof calls[0]) == 0;
 }
 
-static bool imports(const symbol_table *table, const char *name) {
-    size_t index = table->hash != NULL ? table->hash->first_hashed : 0;
-    while (index > 0 && !has_name(table, index - 1, name)) {
-        index--;
+/* Among the hashed symbols: a definition, or else an import. Each of these calls has one version.
+ */
+static Elf64_Sym *find(const symbol_table *table, const char *name, bool defined) {
+    if (table->hash == NULL) {
+        return NULL;
     }
-    return index > 0;
-}
-
-/* NULL if the module does not define it. Each of these calls has one version. */
-static Elf64_Sym *find(const symbol_table *table, const char *name) {
     uint32_t hash = 5381;
     for (const char *letter = name; *letter != '\0'; letter++) {
         hash = hash * 33 + (unsigned char)*letter;
@@ -120,12 +116,24 @@ static Elf64_Sym *find(const symbol_table *table, const char *name) {
     const uint32_t *const buckets = (const void *)&table->hash->filter[table->hash->filter_length];
     const uint32_t *const chains = buckets + table->hash->bucket_count;
     for (size_t index = buckets[hash % table->hash->bucket_count]; index != 0;) {
-        if (has_name(table, index, name) && table->symbols[index].st_shndx != SHN_UNDEF) {
+        if (has_name(table, index, name) &&
+            (table->symbols[index].st_shndx != SHN_UNDEF) == defined) {
             return &table->symbols[index];
         }
         index = chains[index - table->hash->first_hashed] % 2 == 0 ? index + 1 : 0;
     }
     return NULL;
+}
+
+/* A program's hash table may be missing or empty, and then says nothing of its imports. */
+static bool may_import(const symbol_table *table, const char *name, bool is_program) {
+    const size_t unhashed = table->hash != NULL ? table->hash->first_hashed : 0;
+    for (size_t index = 1; index < unhashed; index++) {
+        if (has_name(table, index, name)) {
+            return true;
+        }
+    }
+    return is_program && (unhashed <= 1 || find(table, name, false) != NULL);
 }
 
 static bool is_file(const struct dl_phdr_info *module, const char *prefix) {
@@ -139,15 +147,17 @@ static int note_module(struct dl_phdr_info *module, size_t info_size, void *cont
     const symbol_table table = table_of(module);
     const bool is_own = segment_at(module, calls) != NULL;
     const bool is_program = *module->dlpi_name == '\0';
-    if (is_own && found->libc.hash == NULL) { /* after libc, it replaces nothing */
+    if (is_own) {
         found->own = table;
+    } else if (found->own.hash == NULL && find(&table, "malloc", true) != NULL) {
+        return 1; /* the program's malloc is that one, which may well use libc's heap */
     } else if (is_file(module, LIBC_SO)) {
         found->libc = table;
     }
     /* This library opens only the C++ runtime. libselinux opens only libsepol, and many small
      * commands link it. */
     if (!found->may_open && (is_program || !is_own) && !is_file(module, "libselinux.")) {
-        found->may_open = imports(&table, "dlopen");
+        found->may_open = may_import(&table, "dlopen", is_program);
     }
     return found->may_open && found->libc.hash != NULL;
 }
@@ -160,14 +170,14 @@ static void redirect(const symbol_table *libc, const symbol_table *own) {
     const uintptr_t start = (uintptr_t)libc->symbols & ~(page - 1);
     uintptr_t end = start;
     for (size_t i = 0; i < CALLS; i++) {
-        entries[i] = find(libc, calls[i]);
+        entries[i] = find(libc, calls[i], true);
         end = larger(end, (uintptr_t)entries[i] + sizeof(Elf64_Sym));
     }
     if (mprotect((void *)start, end - start, libc->access | PROT_WRITE) != 0) {
         return;
     }
     for (size_t i = 0; i < CALLS; i++) {
-        const Elf64_Sym *const ours = find(own, calls[i]);
+        const Elf64_Sym *const ours = find(own, calls[i], true);
         if (entries[i] != NULL && ours != NULL) {
             entries[i]->st_value = own->base + ours->st_value - libc->base;
             entries[i]->st_info = ours->st_info; /* a plain function, whatever it was */
