@@ -17,6 +17,7 @@ HIDDEN bool picket_map(instance *heap, mapping *memory, size_t length, size_t al
                        size_t lead);
 HIDDEN bool picket_unmap(instance *heap, const mapping *memory);
 HIDDEN bool picket_guard_page(instance *heap, mapping *memory, unsigned char *page);
+HIDDEN bool picket_discard(const instance *heap, unsigned char *start, size_t length);
 HIDDEN void picket_prefer_huge(instance *heap, const mapping *memory);
 /* Moves the pages of `from` to the start of `to`, and on success unmaps what is left of `from`. */
 HIDDEN bool picket_move(instance *heap, const mapping *from, mapping *to);

@@ -17,10 +17,6 @@ static bool protect(const instance *heap, const large_range *range, bool accessi
                                       range->memory.length, accessible);
 }
 
-static bool discard(const instance *heap, unsigned char *start, size_t length) {
-    return heap->config.pages.discard(heap->config.pages_context, start, length);
-}
-
 static bool looks_blank(const unsigned char *huge_page) {
     size_t at = 0;
     while (at < HUGE_PAGE_BYTES && picket_is_wiped(huge_page + at, SAMPLE_BYTES)) {
@@ -34,7 +30,7 @@ static bool looks_blank(const unsigned char *huge_page) {
 static void wipe_pages(const instance *heap, unsigned char *start, unsigned char *end) {
     for (unsigned char *page = (unsigned char *)round_up((uintptr_t)start, HUGE_PAGE_BYTES);
          end - page >= HUGE_PAGE_BYTES; page += HUGE_PAGE_BYTES) {
-        if (looks_blank(page) && discard(heap, page, HUGE_PAGE_BYTES)) {
+        if (looks_blank(page) && picket_discard(heap, page, HUGE_PAGE_BYTES)) {
             picket_wipe_sparse(start, (size_t)(page - start));
             start = page + HUGE_PAGE_BYTES;
         }
@@ -44,7 +40,7 @@ static void wipe_pages(const instance *heap, unsigned char *start, unsigned char
 
 void picket_clear_range(const instance *heap, large_range *range, size_t from, size_t keep) {
     if (keep < range->touched_bytes &&
-        discard(heap, range->memory.start + keep, range->touched_bytes - keep)) {
+        picket_discard(heap, range->memory.start + keep, range->touched_bytes - keep)) {
         range->touched_bytes = keep;
     }
     const size_t end = smaller(range->used_bytes, range->touched_bytes);

@@ -86,6 +86,10 @@ bool picket_unmap(instance *heap, const mapping *memory) {
     return true;
 }
 
+bool picket_discard(const instance *heap, unsigned char *start, size_t length) {
+    return heap->config.pages.discard(heap->config.pages_context, start, length);
+}
+
 void picket_prefer_huge(instance *heap, const mapping *memory) {
     const instance_config *const config = &heap->config;
     const size_t page = config->page_size;

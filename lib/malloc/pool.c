@@ -274,8 +274,7 @@ static bool give_back(instance *heap, segment *home, picket_fault *fault) {
     if (is_empty && !picket_is_pointed_into(heap, home) && picket_unmap(heap, &home->memory)) {
         home->units = NULL;
         set_units(pool, home, 0, 0);
-    } else if (heap->config.pages.discard(heap->config.pages_context, unit_start(home, first),
-                                          bytes_of(run))) {
+    } else if (picket_discard(heap, unit_start(home, first), bytes_of(run))) {
         home->discarded_units |= run;
         set_units(pool, home, home->idle_units, home->dirty_units & ~run);
     } else {

@@ -96,8 +96,7 @@ static void churning_large_blocks_mostly_stay_in_place(void **state) {
     assert_in_range(moves, 0, ROUNDS / 4);
 }
 
-/* Each block in turn gets the last one's pages: one full, one sparse, and one that is full again.
- */
+/* Each block gets the last one's three huge pages, of which the middle one is sparse. */
 static void a_huge_page_that_looks_blank_is_given_back_in_place_of_a_wipe(void **state) {
     enum { BYTES = 3 * HUGE_PAGE_BYTES };
     for (unsigned round = 0; round < 6; round++) {

@@ -2,13 +2,13 @@
  * with RTLD_DEEPBIND, as PHP opens its own, and dlsym on libc's handle, as in Python's ctypes.
  * Blocks would then cross between two heaps. So libc's symbols for those calls are made to lead
  * here. */
+#include "malloc/libc/module.h"
 #include "malloc/libc/process.h"
 
 #ifdef __GLIBC__
 
 #include <errno.h>
 #include <gnu/lib-names.h>
-#include <link.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -58,30 +58,21 @@ typedef struct modules {
     symbol_table libc;
 } modules;
 
-static const Elf64_Phdr *segment_at(const struct dl_phdr_info *module, const void *address) {
-    for (size_t i = 0; i < module->dlpi_phnum; i++) {
-        const Elf64_Phdr *const header = &module->dlpi_phdr[i];
-        if (header->p_type == PT_LOAD &&
-            (uintptr_t)address - module->dlpi_addr - header->p_vaddr < header->p_memsz) {
-            return header;
-        }
-    }
-    return NULL;
+/* glibc has added the base to a dynamic entry's address, unless the entry is read-only. */
+static void *target_of(const struct dl_phdr_info *module, const Elf64_Dyn *entry) {
+    const uintptr_t place = entry->d_un.d_ptr;
+    return (void *)(place + (loaded_part_at(module, place) != NULL ? 0 : module->dlpi_addr));
 }
 
 static void read_dynamic(const struct dl_phdr_info *module, const Elf64_Dyn *entry,
                          symbol_table *table) {
     for (; entry->d_tag != DT_NULL; entry++) {
-        /* glibc has added the base to these, unless they are read-only. */
-        const uintptr_t place = entry->d_un.d_ptr;
-        void *const target =
-            (void *)(place + (segment_at(module, (void *)place) != NULL ? 0 : table->base));
         if (entry->d_tag == DT_SYMTAB) {
-            table->symbols = target;
+            table->symbols = target_of(module, entry);
         } else if (entry->d_tag == DT_STRTAB) {
-            table->names = target;
+            table->names = target_of(module, entry);
         } else if (entry->d_tag == DT_GNU_HASH) {
-            table->hash = target;
+            table->hash = target_of(module, entry);
         }
     }
 }
@@ -93,7 +84,7 @@ static symbol_table table_of(const struct dl_phdr_info *module) {
             read_dynamic(module, (const void *)(table.base + module->dlpi_phdr[i].p_vaddr), &table);
         }
     }
-    const Elf64_Phdr *const home = segment_at(module, table.symbols);
+    const Elf64_Phdr *const home = loaded_part_at(module, (uintptr_t)table.symbols);
     const Elf64_Word flags = home != NULL ? home->p_flags : 0;
     table.access = PROT_READ | (flags & PF_W ? PROT_WRITE : 0) | (flags & PF_X ? PROT_EXEC : 0);
     return table;
@@ -145,7 +136,7 @@ static int note_module(struct dl_phdr_info *module, size_t info_size, void *cont
     (void)info_size;
     modules *const found = context;
     const symbol_table table = table_of(module);
-    const bool is_own = segment_at(module, calls) != NULL;
+    const bool is_own = loaded_part_at(module, (uintptr_t)calls) != NULL;
     const bool is_program = *module->dlpi_name == '\0';
     if (is_own) {
         found->own = table;

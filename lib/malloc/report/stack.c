@@ -10,6 +10,7 @@
 #include <unwind.h>
 
 #include "core/text.h"
+#include "malloc/libc/module.h"
 #include "malloc/libc/process.h"
 
 typedef struct unwinding {
@@ -67,14 +68,10 @@ typedef struct module {
 static int match_module(struct dl_phdr_info *info, size_t info_size, void *argument) {
     (void)info_size;
     module *const found = argument;
-    for (size_t i = 0; i < info->dlpi_phnum; i++) {
-        const ElfW(Phdr) *const part = &info->dlpi_phdr[i];
-        if (part->p_type == PT_LOAD &&
-            found->address - info->dlpi_addr - part->p_vaddr < part->p_memsz) {
-            found->path = info->dlpi_name;
-            found->bias = info->dlpi_addr;
-            return 1;
-        }
+    if (loaded_part_at(info, found->address) != NULL) {
+        found->path = info->dlpi_name;
+        found->bias = info->dlpi_addr;
+        return 1;
     }
     found->is_program = false; /* which comes first */
     return 0;
